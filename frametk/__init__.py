@@ -1,0 +1,1 @@
+"""Recipes for models that label audio frame by frame."""

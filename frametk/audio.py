@@ -1,0 +1,86 @@
+"""Audio files in and out. In memory, audio is mono float32 with full scale at 1."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from frametk.errors import UserError
+from frametk.files import walk_files
+
+AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aif", ".aiff"})
+INT16_SCALE = 32768.0
+_BLOCK_SAMPLES = 1 << 20
+
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES
+
+
+def find_audio(path: Path) -> list[Path]:
+    """A file itself, or the audio files below a folder."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    if not path.is_dir():
+        return [path]
+    if found := [file for file in walk_files(path) if is_audio(file)]:
+        return found
+    raise UserError(f"{path} holds no audio. Give a folder with {', '.join(sorted(AUDIO_SUFFIXES))} files.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    if not path.is_file():
+        raise UserError(f"{path} does not exist. Check the path.")
+    try:
+        with soundfile.SoundFile(path) as file:
+            yield file
+    except (soundfile.LibsndfileError, TypeError) as error:  # TypeError is for headerless .raw files
+        reason = getattr(error, "error_string", str(error)).rstrip(".")
+        raise UserError(f"{path} cannot be read as audio ({reason}). Convert it to WAV or FLAC.") from error
+
+
+def audio_seconds(path: Path) -> float:
+    with _opened(path) as file:
+        return file.frames / file.samplerate
+
+
+def read_audio(path: Path, sample_rate: int, start: float = 0.0, end: float | None = None) -> np.ndarray:
+    """The mean of the channels from `start` to `end` seconds, at the given rate."""
+    with _opened(path) as file:
+        first = min(round(start * file.samplerate), file.frames)
+        left = (file.frames if end is None else round(end * file.samplerate)) - first
+        if first:
+            file.seek(first)
+        # Block by block, so that memory follows the result and not the file's rate and channels.
+        resampler = soxr.ResampleStream(file.samplerate, sample_rate, 1)
+        blocks = []
+        while left > 0 and len(block := file.read(min(left, _BLOCK_SAMPLES), "float32", always_2d=True)):
+            left -= len(block)
+            if not np.isfinite(block).all():
+                raise UserError(f"{path} holds samples that are NaN or infinite. Export it again.")
+            mono = block.mean(axis=1)
+            blocks.append(mono if file.samplerate == sample_rate else resampler.resample_chunk(mono))
+        blocks.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+    return np.concatenate(blocks)
+
+
+def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
+    """Play faster or slower, which moves the pitch and the formants too."""
+    return samples if speed == 1 else soxr.resample(samples, speed, 1.0, quality="MQ")
+
+
+def to_int16(samples: np.ndarray) -> np.ndarray:
+    return np.clip(np.rint(samples * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1).astype(np.int16)
+
+
+def from_int16(samples: np.ndarray) -> np.ndarray:
+    return samples.astype(np.float32) / np.float32(INT16_SCALE)
+
+
+def write_audio(path: Path, samples: np.ndarray, sample_rate: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, to_int16(samples), sample_rate)

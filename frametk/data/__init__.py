@@ -1,0 +1,1 @@
+"""Lists, checks, simulation, labels and arrays on disk."""

@@ -1,0 +1,1 @@
+"""The work of each recipe stage, one module a step."""

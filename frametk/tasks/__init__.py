@@ -1,0 +1,1 @@
+"""What each model learns: its batches, loss and dev metrics."""
