@@ -1,0 +1,116 @@
+"""Annotations in any of the formats, from a file or a folder."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from frametk.errors import UserError
+from frametk.files import walk_files
+from frametk.formats.audacity import write_audacity
+from frametk.formats.ctm import read_ctm
+from frametk.formats.event_json import is_event_json, read_event_json
+from frametk.formats.label_table import is_label_table, read_label_table
+from frametk.formats.rttm import read_rttm, recording_id, write_rttm
+from frametk.formats.textgrid import Kind, read_textgrid, write_textgrid
+from frametk.timeline import Turn
+
+_TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".lab", ".ann"})
+ANNOTATION_SUFFIXES = _TABLE_SUFFIXES | {".rttm", ".textgrid", ".ctm", ".json"}
+
+_PROSE_STEM = re.compile(r"readme|licen[cs]e|copying|credits|changelog|notes?", re.IGNORECASE)
+_RTTM_LINE = re.compile(
+    rb"^\W*(SPEAKER|SPKR-INFO)([ \t]+\S+){2}[ \t]+(<NA>|[-.\d])", re.MULTILINE | re.IGNORECASE
+)
+
+
+def _is_rttm(path: Path) -> bool:
+    """RTTM files often have no extension, or that of any text file, so their first lines count too."""
+    suffix = path.suffix.lower()
+    if suffix == ".rttm" or path.name.lower() == "rttm":
+        return True
+    if not path.is_file() or (suffix != ".txt" and suffix in ANNOTATION_SUFFIXES):
+        return False
+    with path.open("rb") as file:
+        return bool(_RTTM_LINE.search(file.read(4096).replace(b"\0", b"")))  # UTF-16 pads ASCII with zeros
+
+
+def _is_annotation(path: Path, encoding: str | None) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in ("", ".txt") and _is_rttm(path):
+        return True
+    if suffix in _TABLE_SUFFIXES:
+        return not _PROSE_STEM.fullmatch(path.stem) and is_label_table(path, encoding)
+    if suffix == ".json":
+        return is_event_json(path, encoding)
+    return suffix in ANNOTATION_SUFFIXES
+
+
+def _read_file(
+    path: Path, kind: Kind, encoding: str | None, time_unit: str, sample_rate: int | None
+) -> dict[str, list[Turn]]:
+    if _is_rttm(path):
+        return read_rttm(path, encoding)
+    match path.suffix.lower():
+        case ".textgrid":
+            return {recording_id(path): read_textgrid(path, kind, encoding)}
+        case ".json":
+            return {recording_id(path): read_event_json(path, encoding)}
+        case ".ctm":
+            return read_ctm(path, encoding, time_unit, sample_rate)
+        case suffix if suffix in _TABLE_SUFFIXES or kind == "events":
+            return read_label_table(path, encoding, time_unit, sample_rate)
+        case _:
+            return read_rttm(path, encoding)
+
+
+def read_annotations(
+    path: Path,
+    kind: Kind,
+    encoding: str | None = None,
+    time_unit: str = "seconds",
+    sample_rate: int | None = None,
+) -> dict[str, list[Turn]]:
+    """Each recording's turns, from a file or from the annotation files below a folder.
+
+    A file that names no recording describes the one that it is named after. `time_unit` applies to tables
+    and CTM; RTTM, TextGrid and JSON are always in seconds.
+    """
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    files = [file for file in walk_files(path) if _is_annotation(file, encoding)] if path.is_dir() else [path]
+    if not files:
+        raise UserError(
+            f"{path} holds no annotations. Give a folder of RTTM, TextGrid, Audacity, CTM, CSV or JSON."
+        )
+    turns: dict[str, list[Turn]] = {}
+    sources: dict[str, Path] = {}
+    for file in files:
+        found = _read_file(file, kind, encoding, time_unit, sample_rate) or {recording_id(file): []}
+        for recording in found:
+            if sources.setdefault(recording, file) != file:
+                raise UserError(
+                    f"{sources[recording]} and {file} both describe the recording '{recording}'. "
+                    "Remove or rename one of them."
+                )
+        turns |= found
+    return turns
+
+
+def write_annotation(
+    folder: Path,
+    recording: str,
+    turns: Sequence[Turn],
+    duration_seconds: float,
+    file_format: Literal["rttm", "textgrid", "audacity"],
+    kind: Kind,
+) -> Path:
+    """Write one recording's file, named after it, and return its path."""
+    path = folder / (recording + {"rttm": ".rttm", "textgrid": ".TextGrid", "audacity": ".txt"}[file_format])
+    if file_format == "rttm":
+        write_rttm(path, {recording: turns})
+    elif file_format == "textgrid":
+        write_textgrid(path, turns, duration_seconds, kind)
+    else:
+        write_audacity(path, turns)
+    return path

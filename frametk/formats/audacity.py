@@ -1,0 +1,15 @@
+"""Audacity's label track: `start<TAB>end<TAB>label`. It is read as one of the tables in `label_table`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from frametk.files import write_text
+from frametk.timeline import Turn
+
+_BREAKS = re.compile(r"[\t\r\n]+")
+
+
+def write_audacity(path: Path, turns: Sequence[Turn]) -> None:
+    lines = [f"{start:.6f}\t{end:.6f}\t{_BREAKS.sub(' ', label)}\n" for start, end, label in sorted(turns)]
+    write_text(path, "".join(lines))

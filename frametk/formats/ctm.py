@@ -1,0 +1,33 @@
+"""NIST's CTM, as aligners write it: `recording channel start duration label [confidence]`."""
+
+from pathlib import Path
+
+from frametk.errors import UserError
+from frametk.formats.text import numbered_lines, parse_span, units_per_second
+from frametk.timeline import Turn
+
+
+def _is_confidence(field: str) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return field.strip("<>").upper() == "NA"
+    return True
+
+
+def read_ctm(
+    path: Path, encoding: str | None = None, time_unit: str = "seconds", sample_rate: int | None = None
+) -> dict[str, list[Turn]]:
+    """Each recording's labels, sorted. Channels are not told apart."""
+    per_second = units_per_second(time_unit, sample_rate, path)
+    turns: dict[str, list[Turn]] = {}
+    for place, line in numbered_lines(path, encoding, comments=(";", "#")):
+        fields = line.split()
+        if len(fields) < 5 or (len(fields) > 5 and not _is_confidence(fields[5])):
+            raise UserError(
+                f"{place}: these {len(fields)} fields are not a CTM line. "
+                "Write 'recording 1 start duration label', with no spaces inside a name."
+            )
+        span = parse_span(fields[2], fields[3], place, per_second, second_is_duration=True)
+        turns.setdefault(fields[0], []).append(Turn(*span, fields[4]))
+    return {recording: sorted(own) for recording, own in turns.items()}

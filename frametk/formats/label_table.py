@@ -1,0 +1,229 @@
+"""Labels in rows and columns: Audacity's label tracks, DCASE's lists and spreadsheets."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from frametk.audio import is_audio
+from frametk.errors import UserError
+from frametk.formats.rttm import recording_id
+from frametk.formats.text import as_field, numbered_lines, parse_span, units_per_second
+from frametk.timeline import Turn
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_TIME = re.compile(r"[-+]?(\d[\d.,:]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d*)?)")
+_COMMA_MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+
+# Each column's headings, in lower case without punctuation. Where a table has several, the earliest counts.
+_HEADINGS = {
+    "start": ("start", "onset", "begin", "from", "tmin", "xmin"),
+    "end": ("end", "offset", "stop", "to", "tmax", "xmax"),
+    "duration": ("duration", "dur", "length"),
+    "label": (
+        *("label", "labels", "class", "classname", "event", "speaker", "speakerid", "annotation"),
+        *("category", "type", "tag", "phone", "name", "text"),
+    ),
+    "file": (
+        *("filename", "file", "filepath", "fileid", "path", "audio", "audiofile", "audiofilename"),
+        *("recording", "recordingid", "clip", "wav", "fname", "segmentid"),
+    ),
+}
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "seconds"),
+    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), "milliseconds"),
+    **dict.fromkeys(("sample", "samples"), "samples"),
+}
+_FILLER_WORDS = ("time", "in", "event", "sound")
+
+
+class _Row(NamedTuple):
+    place: str
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class _Columns:
+    start: int
+    end: int
+    label: int | None
+    file: int | None = None
+    end_is_duration: bool = False
+    unit: str | None = None
+
+
+def _split(place: str, line: str, separator: str) -> _Row:
+    if separator == " ":
+        line = " ".join(line.split())
+    try:
+        cells = next(csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:  # Audacity does not quote, so a label may begin with a quotation mark
+        cells = line.split(separator)
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return _Row(place, cells)
+
+
+def _has_times_at(row: _Row, column: int) -> bool:
+    return bool(_TIME.fullmatch(row.cell(column)) and _TIME.fullmatch(row.cell(column + 1)))
+
+
+def _has_times(row: _Row) -> bool:
+    return any(_has_times_at(row, column) for column in range(3))
+
+
+def _heading(cell: str) -> tuple[str, str | None]:
+    """A heading's name and unit: 'Start time (ms)' gives 'start' and 'milliseconds'."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower())
+    unit = _UNITS.get(words[-1]) if len(words) > 1 else None
+    words = words[:-1] if unit else words
+    name = "".join([word for word in words if word not in _FILLER_WORDS] or words[-1:])
+    return name.removesuffix("time"), unit
+
+
+def _header_columns(row: _Row) -> _Columns | None:
+    """The columns that a row names, if it is a header."""
+    headings = [_heading(cell) for cell in row.cells]
+    names = [name for name, _ in headings]
+    found = {
+        role: next((names.index(name) for name in known if name in names), None)
+        for role, known in _HEADINGS.items()
+    }
+    start, end = found["start"], found["duration"] if found["end"] is None else found["end"]
+    if start is None or end is None or _has_times(row):
+        return None
+    units = {unit for column in (start, end) if (unit := headings[column][1])}
+    if len(units) > 1:
+        raise UserError(f"{row.place}: the times are in {' and '.join(sorted(units))}. Use one unit.")
+    others = [column for column, name in enumerate(names) if name and column not in found.values()]
+    label = others[0] if found["label"] is None and len(others) == 1 else found["label"]
+    return _Columns(start, end, label, found["file"], found["end"] is None, min(units, default=None))
+
+
+def _rows(path: Path, encoding: str | None) -> tuple[list[_Row], str]:
+    """The rows that hold anything, and the separator under which the first lines make most sense."""
+    # Audacity puts a label's frequencies on a line of their own, after a backslash.
+    lines = list(numbered_lines(path, encoding, comments=("\\\t", "\\ ", "# ", "##")))
+
+    def fit(separator: str) -> tuple[bool, int]:
+        rows = [_split(*line, separator) for line in lines[:100]]
+        has_header = any(_header_columns(row) for row in rows[:10])
+        timed = sum(sum(bool(_TIME.fullmatch(cell)) for cell in row.cells) >= 2 for row in rows)
+        return has_header and (timed > 0 or separator != " "), timed
+
+    separator = max(_SEPARATORS, key=fit)
+    return [row for line in lines if (row := _split(*line, separator)).cells], separator
+
+
+def _names_a_clip(row: _Row) -> bool:
+    return is_audio(Path(row.cells[0]))
+
+
+def _unnamed_columns(rows: Sequence[_Row]) -> _Columns:
+    """The layout of a table without a header: `[file [scene]] start end label`."""
+    timed = [row for row in rows if _has_times(row)]
+    if not timed:
+        if all(map(_names_a_clip, rows)):
+            return _Columns(1, 2, 3, file=0)
+        raise UserError(f"{rows[0].place}: this file has no times. Write 'start, end, label' on each line.")
+    starts = [column for column in range(3) if all(_has_times_at(row, column) for row in timed)]
+    starts = [column for column in starts if any(row.cell(column + 2) for row in timed)] or starts
+    if len(starts) > 1:
+        raise UserError(
+            f"{timed[0].place}: it is unclear which numbers are the times. "
+            "Add a header line, such as 'filename,start,end,label'."
+        )
+    start = starts[0] if starts else next(column for column in range(3) if _has_times_at(timed[0], column))
+    return _Columns(start, start + 1, start + 2, file=0 if start else None)
+
+
+def _body(rows: list[_Row], separator: str) -> tuple[_Columns, list[_Row]]:
+    """The columns, and the rows below the header and any title above it."""
+    for index, row in enumerate(rows):
+        if columns := _header_columns(row):
+            if columns.label is None:
+                raise UserError(f"{row.place}: no column is named as the label. Call that column 'label'.")
+            # Tables that were joined end to end repeat their header.
+            return columns, [below for below in rows[index + 1 :] if below.cells != row.cells]
+        if _has_times(row) and _TIME.fullmatch(row.cells[0]):
+            break
+    columns = _unnamed_columns(rows)
+    if separator == " ":  # the label is the rest of the line
+        split = columns.end + 1
+        rows = [_Row(place, [*cells[:split], " ".join(cells[split:])]) for place, cells in rows]
+    return columns, rows
+
+
+def _has_decimal_commas(rows: Sequence[_Row], columns: _Columns) -> bool:
+    times = [(row.place, row.cell(column)) for row in rows for column in (columns.start, columns.end)]
+    with_comma = [(place, time) for place, time in times if "," in time]
+    unclear = [(place, time) for place, time in with_comma if _COMMA_MAY_GROUP_THOUSANDS.fullmatch(time)]
+    if unclear and (len(unclear) == len(with_comma) or any("." in time for _, time in times)):
+        place, time = unclear[0]
+        raise UserError(
+            f"{place}: '{time}' could be {time.replace(',', '.')} or {time.replace(',', '')}. "
+            "Write times with a decimal point and no thousands separator."
+        )
+    return bool(with_comma)
+
+
+def _plain_number(time: str, decimal_commas: bool, per_second: float) -> str:
+    if decimal_commas and time.count(",") == 1 and "." not in time:
+        time = time.replace(",", ".")
+    if clock := _CLOCK.fullmatch(time):
+        hours, minutes, seconds = (float(part or 0) for part in clock.groups())
+        return str(round(hours * 3600 + minutes * 60 + seconds, 9) * per_second)
+    return time
+
+
+def _recording_of(row: _Row, column: int, files: dict[str, str]) -> str:
+    """The recording that a row names. `files` remembers each one's file, so that two never become one."""
+    if not (name := row.cell(column)):
+        raise UserError(f"{row.place}: this row names no file. Fill in its file name.")
+    file = Path(PureWindowsPath(name).name)  # either kind of slash
+    recording = recording_id(file) if is_audio(file) else as_field(file.name)
+    if files.setdefault(recording, name) != name:
+        raise UserError(f"{row.place}: {name} and {files[recording]} are both '{recording}'. Rename one.")
+    return recording
+
+
+def is_label_table(path: Path, encoding: str | None = None) -> bool:
+    """Whether a file is meant as labels, even if faulty, and is not prose or a table of something else."""
+    rows, separator = _rows(path, encoding)
+    if not rows or any(_header_columns(row) for row in rows[:10] if separator != " " or len(row.cells) < 7):
+        return True
+    timed = [row for row in rows if _has_times_at(row, 0) or (_has_times(row) and _names_a_clip(row))]
+    return bool(timed) or (separator != " " and sum(map(_has_times, rows)) == len(rows))
+
+
+def read_label_table(
+    path: Path, encoding: str | None = None, time_unit: str = "seconds", sample_rate: int | None = None
+) -> dict[str, list[Turn]]:
+    """Each recording's labels, sorted. Without a file column, the table's own name is the recording's."""
+    rows, separator = _rows(path, encoding)
+    if not rows:
+        return {recording_id(path): []}
+    columns, rows = _body(rows, separator)
+    per_second = units_per_second(columns.unit or time_unit, sample_rate, path)
+    decimal_commas = _has_decimal_commas(rows, columns)
+    turns: dict[str, list[Turn]] = {recording_id(path): []} if columns.file is None else {}
+    files: dict[str, str] = {}
+    for row in rows:
+        recording = recording_id(path) if columns.file is None else _recording_of(row, columns.file, files)
+        own = turns.setdefault(recording, [])
+        times, label = (row.cell(columns.start), row.cell(columns.end)), row.cell(columns.label)
+        if columns.file is not None and not any((*times, label)):
+            continue  # a clip without events
+        first, second = (_plain_number(time, decimal_commas, per_second) for time in times)
+        start, end = parse_span(first, second, row.place, per_second, columns.end_is_duration)
+        if not label:
+            raise UserError(f"{row.place}: this row has no label. Give it one, or remove it.")
+        own.append(Turn(start, end, label))
+    return {recording: sorted(own) for recording, own in turns.items()}

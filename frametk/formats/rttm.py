@@ -1,0 +1,62 @@
+"""NIST's RTTM: `SPEAKER recording channel onset duration <NA> <NA> speaker <NA> <NA>`."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from frametk.errors import UserError
+from frametk.files import write_text
+from frametk.formats.text import as_field, distinct_fields, numbered_lines, parse_span
+from frametk.timeline import Turn
+
+_LAYOUT = "SPEAKER recording 1 onset duration <NA> <NA> speaker <NA> <NA>"
+_OTHER_TYPES = re.compile(
+    r"SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P",
+    re.IGNORECASE,
+)
+_CONFIDENCE = re.compile(r"<?N/?A>?|-|[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def recording_id(path: Path) -> str:
+    """The name that annotations know a file by: its stem, as one field."""
+    # Bytes of a file name that are not UTF-8 could not be written to a list.
+    return as_field(path.stem.encode(errors="backslashreplace").decode())
+
+
+def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
+    """Each recording's turns, sorted. Channels are not told apart."""
+    turns: dict[str, list[Turn]] = {}
+    for place, line in numbered_lines(path, encoding, comments=(";", "#")):
+        fields = line.split()
+        if fields[0].upper() != "SPEAKER":
+            if _OTHER_TYPES.fullmatch(fields[0]):
+                continue
+            raise UserError(f"{place}: '{fields[0][:40]}' does not start an RTTM line. Write '{_LAYOUT}'.")
+        # A name with a space in it shows as one field too many, or as a word where the confidence belongs.
+        if not 8 <= len(fields) <= 10 or (len(fields) > 8 and not _CONFIDENCE.fullmatch(fields[8])):
+            raise UserError(
+                f"{place}: these {len(fields)} fields are not an RTTM line. "
+                f"Write '{_LAYOUT}', with no spaces inside a name."
+            )
+        start, end = parse_span(fields[3], fields[4], place, second_is_duration=True)
+        turns.setdefault(fields[1], []).append(Turn(start, end, fields[7]))
+    return {recording: sorted(own) for recording, own in turns.items()}
+
+
+def _whole_milliseconds(seconds: float) -> int:
+    """Rounded down, so that no turn outlasts its recording. The margin keeps 1.001 from becoming 1.000."""
+    return max(0, math.floor(seconds * 1000 + 1e-6))
+
+
+def write_rttm(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:
+    """Write ten fields a line. Turns that round to no length are left out, since scorers refuse them."""
+    lines = []
+    for recording, name in sorted(distinct_fields(turns, path).items()):
+        speakers = distinct_fields((turn.label for turn in turns[recording]), path)
+        for turn in sorted(turns[recording]):
+            start, end = _whole_milliseconds(turn.start), _whole_milliseconds(turn.end)
+            if end > start:
+                times = f"{start / 1000:.3f} {(end - start) / 1000:.3f}"
+                lines.append(f"SPEAKER {name} 1 {times} <NA> <NA> {speakers[turn.label]} <NA> <NA>\n")
+    write_text(path, "".join(lines))

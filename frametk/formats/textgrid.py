@@ -1,0 +1,145 @@
+"""Praat's TextGrid. Its long and short forms hold the same sequence of numbers and quoted strings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from frametk.errors import UserError
+from frametk.files import write_text
+from frametk.formats.text import parse_seconds, parse_span, read_text, split_lines
+from frametk.timeline import Turn, merge_turns
+
+# In a meeting a tier is a speaker. In event work an interval's text is its label.
+Kind = Literal["speakers", "events"]
+
+_TOKEN = re.compile(
+    r"""
+      "(?P<string>[^"]*(?:""[^"]*)*)"
+    | !.* | \[[^]\n]*]  # a comment, or the index in `intervals [1]:`
+    | (?<![^\s=])(?P<number>[-+.]?\d[^\s!]*)
+    """,
+    re.VERBOSE,
+)
+
+
+class _Values:
+    """A TextGrid's values in order, with the place of the last one taken."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self._path, self._text = path, text
+        self._tokens = (token for token in _TOKEN.finditer(text) if token.lastgroup)
+        self._line, self._position = 1, 0
+
+    @property
+    def place(self) -> str:
+        return f"{self._path}, line {self._line}"
+
+    def take(self, expected: Literal["string", "number", "end"]) -> str:
+        token = next(self._tokens, None)
+        position = token.start() if token else len(self._text.rstrip())
+        self._line += self._text.count("\n", self._position, position)
+        self._position = position
+        found = token.lastgroup if token else "end"
+        if found != expected:
+            raise UserError(
+                f"{self.place}: a TextGrid's next {expected} belongs here, not its next {found}. "
+                "Check the quotes and each 'size' above this line, or save the file again from Praat."
+            )
+        return token[expected].replace('""', '"').strip() if token else ""
+
+    def count(self) -> range:
+        size = self.take("number")
+        if not size.isdecimal():
+            raise UserError(f"{self.place}: the size {size} is not a whole number. Correct it.")
+        return range(int(size))
+
+    def skip_bounds(self) -> None:
+        """Real corpora hold intervals beyond their tier's `xmin` and `xmax`, so those limit nothing."""
+        self.take("number")
+        self.take("number")
+
+
+def _tier_turns(values: _Values, kind: Kind) -> Iterator[Turn]:
+    has_intervals = values.take("string").lower() == "intervaltier"
+    name, name_place = values.take("string"), values.place
+    values.skip_bounds()
+    for _ in values.count():
+        start = values.take("number")
+        parse_seconds(start, values.place)
+        span = parse_span(start, values.take("number") if has_intervals else start, values.place)
+        text = values.take("string")
+        if text and kind == "events":
+            yield Turn(*span, text)
+        elif text and has_intervals:
+            if not name:
+                raise UserError(f"{name_place}: this tier has no name. Name it after its speaker.")
+            yield Turn(*span, name)
+
+
+def read_textgrid(path: Path, kind: Kind, encoding: str | None = None) -> list[Turn]:
+    """The intervals that hold text, sorted. A point is an event without length, and no speaker's turn."""
+    text = "\n".join(split_lines(read_text(path, encoding)))
+    if not re.search(r'"ooTextFile[^"]*"[^"]*"TextGrid"', text, re.IGNORECASE):
+        raise UserError(f"{path} does not start like a TextGrid. In Praat, use 'Save as text file'.")
+    values = _Values(path, text)
+    values.take("string")
+    values.take("string")
+    values.skip_bounds()
+    tiers = range(0) if re.search(r"^(tiers\? *)?<absent>", text, re.MULTILINE) else values.count()
+    turns = [turn for _ in tiers for turn in _tier_turns(values, kind)]
+    values.take("end")
+    return sorted(turns)
+
+
+def _tiers(turns: Sequence[Turn]) -> dict[str, list[Turn]]:
+    """A tier for each label, and further ones where it overlaps itself, which no tier may."""
+    labels = {turn.label for turn in turns}
+    tiers: dict[str, list[Turn]] = {}
+    for turn in sorted(turns, key=lambda turn: (turn.label, turn)):
+        name = turn.label
+        while (name in tiers and tiers[name][-1].end > turn.start) or (name != turn.label and name in labels):
+            name += "+"
+        tiers.setdefault(name, []).append(turn)
+    return tiers
+
+
+def _with_gaps(turns: Sequence[Turn], end_seconds: float) -> list[Turn]:
+    intervals, reached = [], 0.0
+    for turn in turns:
+        intervals += [Turn(reached, turn.start, ""), turn]
+        reached = turn.end
+    intervals.append(Turn(reached, end_seconds, ""))
+    return [interval for interval in intervals if interval.end > interval.start]
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def write_textgrid(path: Path, turns: Sequence[Turn], duration_seconds: float, kind: Kind) -> None:
+    """Write the long form, with the label as both the tier's name and the interval's text."""
+    turns = [Turn(round(turn.start, 6), round(turn.end, 6), turn.label) for turn in turns]
+    turns = merge_turns(turns) if kind == "speakers" else [turn for turn in turns if turn.end > turn.start]
+    end_seconds = max([round(duration_seconds, 6), *(turn.end for turn in turns)])
+    tiers = _tiers(turns) or {kind: []}  # Praat needs a tier to open the file for editing
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
+    lines += ["xmin = 0", f"xmax = {end_seconds:.6f}", "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    for tier_number, (name, own) in enumerate(tiers.items(), start=1):
+        intervals = _with_gaps(own, end_seconds)
+        lines += [
+            f"    item [{tier_number}]:",
+            '        class = "IntervalTier"',
+            f"        name = {_quoted(name)}",
+            "        xmin = 0",
+            f"        xmax = {end_seconds:.6f}",
+            f"        intervals: size = {len(intervals)}",
+        ]
+        for number, interval in enumerate(intervals, start=1):
+            lines += [
+                f"        intervals [{number}]:",
+                f"            xmin = {interval.start:.6f}",
+                f"            xmax = {interval.end:.6f}",
+                f"            text = {_quoted(interval.label)}",
+            ]
+    write_text(path, "\n".join(lines) + "\n")
