@@ -1,10 +1,12 @@
 """Annotations in any of the formats, from a file or a folder."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from frametk.audio import is_audio
 from frametk.errors import UserError
 from frametk.files import walk_files
 from frametk.formats.audacity import write_audacity
@@ -19,31 +21,38 @@ _TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".lab", ".ann"})
 ANNOTATION_SUFFIXES = _TABLE_SUFFIXES | {".rttm", ".textgrid", ".ctm", ".json"}
 
 _PROSE_STEM = re.compile(r"readme|licen[cs]e|copying|credits|changelog|notes?", re.IGNORECASE)
-_RTTM_LINE = re.compile(
-    rb"^\W*(SPEAKER|SPKR-INFO)([ \t]+\S+){2}[ \t]+(<NA>|[-.\d])", re.MULTILINE | re.IGNORECASE
+_RTTM_START = re.compile(
+    rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?(\s*[;#][^\r\n]*[\r\n])*\s*"  # a byte order mark, comments
+    rb"(SPEAKER|SPKR-INFO)([ \t]+\S+){2}[ \t]+(<NA>|[-.\d])",
+    re.IGNORECASE,
 )
 
 
 def _is_rttm(path: Path) -> bool:
-    """RTTM files often have no extension, or that of any text file, so their first lines count too."""
-    suffix = path.suffix.lower()
-    if suffix == ".rttm" or path.name.lower() == "rttm":
+    """RTTM files often lack their extension, so the first line counts too."""
+    if path.suffix.lower() == ".rttm" or path.name.lower() == "rttm":
         return True
-    if not path.is_file() or (suffix != ".txt" and suffix in ANNOTATION_SUFFIXES):
+    if not (path.is_file() and os.access(path, os.R_OK)):  # looking into a pipe would use it up
         return False
     with path.open("rb") as file:
-        return bool(_RTTM_LINE.search(file.read(4096).replace(b"\0", b"")))  # UTF-16 pads ASCII with zeros
+        return bool(_RTTM_START.match(file.read(4096).replace(b"\0", b"")))  # UTF-16 pads ASCII with zeros
+
+
+def _is_prose(path: Path) -> bool:
+    """A README may quote labels, but `notes.txt` beside `notes.wav` holds them."""
+    return bool(_PROSE_STEM.fullmatch(path.stem)) and not any(
+        map(is_audio, path.parent.glob(f"{path.stem}.*"))
+    )
 
 
 def _is_annotation(path: Path, encoding: str | None) -> bool:
     suffix = path.suffix.lower()
-    if suffix in ("", ".txt") and _is_rttm(path):
-        return True
     if suffix in _TABLE_SUFFIXES:
-        return not _PROSE_STEM.fullmatch(path.stem) and is_label_table(path, encoding)
+        return not _is_prose(path) and (_is_rttm(path) or is_label_table(path, encoding))
     if suffix == ".json":
         return is_event_json(path, encoding)
-    return suffix in ANNOTATION_SUFFIXES
+    is_backup = suffix.endswith(("~", ".bak", ".orig"))
+    return suffix in ANNOTATION_SUFFIXES or (not is_audio(path) and not is_backup and _is_rttm(path))
 
 
 def _read_file(

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from frametk.timeline import Turn
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _TIME = re.compile(r"[-+]?(\d[\d.,:]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*#+ (.*)")
+_CONFIDENCE = re.compile(r"[01]?\.\d+")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d*)?)")
 _COMMA_MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
@@ -25,11 +27,11 @@ _HEADINGS = {
     "duration": ("duration", "dur", "length"),
     "label": (
         *("label", "labels", "class", "classname", "event", "speaker", "speakerid", "annotation"),
-        *("category", "type", "tag", "phone", "name", "text"),
+        *("category", "type", "tag", "phone", "species", "text"),
     ),
     "file": (
         *("filename", "file", "filepath", "fileid", "path", "audio", "audiofile", "audiofilename"),
-        *("recording", "recordingid", "clip", "wav", "fname", "segmentid"),
+        *("recording", "recordingid", "clip", "clipid", "audioid", "wav", "fname", "segmentid"),
     ),
 }
 _UNITS = {
@@ -37,6 +39,7 @@ _UNITS = {
     **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), "milliseconds"),
     **dict.fromkeys(("sample", "samples"), "samples"),
 }
+_SCORE_HEADINGS = ("confidence", "score", "probability")
 _FILLER_WORDS = ("time", "in", "event", "sound")
 
 
@@ -53,6 +56,7 @@ class _Columns:
     start: int
     end: int
     label: int | None
+    width: int
     file: int | None = None
     end_is_duration: bool = False
     unit: str | None = None
@@ -102,15 +106,25 @@ def _header_columns(row: _Row) -> _Columns | None:
     units = {unit for column in (start, end) if (unit := headings[column][1])}
     if len(units) > 1:
         raise UserError(f"{row.place}: the times are in {' and '.join(sorted(units))}. Use one unit.")
-    others = [column for column, name in enumerate(names) if name and column not in found.values()]
+    others = [
+        column
+        for column, name in enumerate(names)
+        if name and name not in _SCORE_HEADINGS and column not in found.values()
+    ]
     label = others[0] if found["label"] is None and len(others) == 1 else found["label"]
-    return _Columns(start, end, label, found["file"], found["end"] is None, min(units, default=None))
+    unit = min(units, default=None)
+    return _Columns(start, end, label, len(names), found["file"], found["end"] is None, unit)
 
 
 def _rows(path: Path, encoding: str | None) -> tuple[list[_Row], str]:
     """The rows that hold anything, and the separator under which the first lines make most sense."""
+    lines = []
     # Audacity puts a label's frequencies on a line of their own, after a backslash.
-    lines = list(numbered_lines(path, encoding, comments=("\\\t", "\\ ", "# ", "##")))
+    for place, line in numbered_lines(path, encoding, comments=("\\\t", "\\ ")):
+        if not (comment := _COMMENT.match(line)):
+            lines.append((place, line))
+        elif any(_header_columns(_split(place, comment[1], separator)) for separator in _SEPARATORS):
+            lines.append((place, comment[1]))  # numpy writes a header as a comment
 
     def fit(separator: str) -> tuple[bool, int]:
         rows = [_split(*line, separator) for line in lines[:100]]
@@ -126,13 +140,18 @@ def _names_a_clip(row: _Row) -> bool:
     return is_audio(Path(row.cells[0]))
 
 
-def _unnamed_columns(rows: Sequence[_Row]) -> _Columns:
+def _unnamed_columns(rows: Sequence[_Row], separator: str) -> _Columns:
     """The layout of a table without a header: `[file [scene]] start end label`."""
+    if not (_has_times(rows[0]) or _names_a_clip(rows[0])):
+        raise UserError(
+            f"{rows[0].place}: this is neither a header nor a label. "
+            "Start with a header such as 'start,end,label', or with two times and a label."
+        )
     timed = [row for row in rows if _has_times(row)]
     if not timed:
         if all(map(_names_a_clip, rows)):
-            return _Columns(1, 2, 3, file=0)
-        raise UserError(f"{rows[0].place}: this file has no times. Write 'start, end, label' on each line.")
+            return _Columns(1, 2, 3, width=4, file=0)
+        raise UserError(f"{rows[0].place}: this file has no times. Write 'start,end,label' on each line.")
     starts = [column for column in range(3) if all(_has_times_at(row, column) for row in timed)]
     starts = [column for column in starts if any(row.cell(column + 2) for row in timed)] or starts
     if len(starts) > 1:
@@ -141,24 +160,38 @@ def _unnamed_columns(rows: Sequence[_Row]) -> _Columns:
             "Add a header line, such as 'filename,start,end,label'."
         )
     start = starts[0] if starts else next(column for column in range(3) if _has_times_at(timed[0], column))
-    return _Columns(start, start + 1, start + 2, file=0 if start else None)
+    # Further columns are in every row. Between spaces, only a confidence differs from a word of the label.
+    has_more = separator != " " or all(_CONFIDENCE.fullmatch(row.cells[-1]) for row in timed)
+    width = max(start + 3, min(len(row.cells) for row in timed) if has_more else 0)
+    return _Columns(start, start + 1, start + 2, width, file=0 if start else None)
 
 
 def _body(rows: list[_Row], separator: str) -> tuple[_Columns, list[_Row]]:
     """The columns, and the rows below the header and any title above it."""
-    for index, row in enumerate(rows):
-        if columns := _header_columns(row):
-            if columns.label is None:
-                raise UserError(f"{row.place}: no column is named as the label. Call that column 'label'.")
+    for index, header in enumerate(rows):
+        if columns := _header_columns(header):
             # Tables that were joined end to end repeat their header.
-            return columns, [below for below in rows[index + 1 :] if below.cells != row.cells]
-        if _has_times(row) and _TIME.fullmatch(row.cells[0]):
+            body = [row for row in rows[index + 1 :] if row.cells != header.cells]
+            if columns.file is None and body:  # file names give their column away, whatever its heading
+                clips = (column for column, cell in enumerate(body[0].cells) if is_audio(Path(cell)))
+                columns = replace(columns, file=next(clips, None))
+            if columns.label in (None, columns.file):
+                raise UserError(f"{header.place}: no column is named as the label. Call that column 'label'.")
+            return columns, body
+        if _has_times(header):
             break
-    columns = _unnamed_columns(rows)
-    if separator == " ":  # the label is the rest of the line
-        split = columns.end + 1
-        rows = [_Row(place, [*cells[:split], " ".join(cells[split:])]) for place, cells in rows]
-    return columns, rows
+    return _unnamed_columns(rows, separator), rows
+
+
+def _label_of(row: _Row, columns: _Columns, separator: str) -> str:
+    if separator == " " and columns.label == columns.width - 1:
+        return " ".join(row.cells[columns.label :])
+    if len(row.cells) > columns.width and separator != "\t":
+        raise UserError(
+            f"{row.place}: this row has {len(row.cells)} columns, not {columns.width}. "
+            f"Put quotation marks around any text that holds '{separator}'."
+        )
+    return row.cell(columns.label)
 
 
 def _has_decimal_commas(rows: Sequence[_Row], columns: _Columns) -> bool:
@@ -197,10 +230,12 @@ def _recording_of(row: _Row, column: int, files: dict[str, str]) -> str:
 def is_label_table(path: Path, encoding: str | None = None) -> bool:
     """Whether a file is meant as labels, even if faulty, and is not prose or a table of something else."""
     rows, separator = _rows(path, encoding)
-    if not rows or any(_header_columns(row) for row in rows[:10] if separator != " " or len(row.cells) < 7):
+    if not rows or any(_header_columns(row) for row in rows[:10] if separator != " " or len(row.cells) < 6):
         return True
-    timed = [row for row in rows if _has_times_at(row, 0) or (_has_times(row) and _names_a_clip(row))]
-    return bool(timed) or (separator != " " and sum(map(_has_times, rows)) == len(rows))
+    labelled = [row for row in rows if any(_has_times_at(row, at) and row.cell(at + 2) for at in (1, 2))]
+    if 2 * len(labelled) > len(rows) or any(map(_names_a_clip, labelled)):
+        return True
+    return any(_has_times_at(row, 0) for row in rows)
 
 
 def read_label_table(
@@ -218,7 +253,7 @@ def read_label_table(
     for row in rows:
         recording = recording_id(path) if columns.file is None else _recording_of(row, columns.file, files)
         own = turns.setdefault(recording, [])
-        times, label = (row.cell(columns.start), row.cell(columns.end)), row.cell(columns.label)
+        times, label = (row.cell(columns.start), row.cell(columns.end)), _label_of(row, columns, separator)
         if columns.file is not None and not any((*times, label)):
             continue  # a clip without events
         first, second = (_plain_number(time, decimal_commas, per_second) for time in times)

@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from frametk.errors import UserError
-from frametk.files import write_text
+from frametk.files import walk_files, write_text
 from frametk.formats.text import distinct_fields, numbered_lines, parse_span
 from frametk.timeline import Span, merge_spans
 
 
 def read_uem(path: Path, encoding: str | None = None) -> dict[str, list[Span]]:
-    """Each recording's regions, sorted and joined where they touch."""
+    """Each recording's regions, sorted and joined where they touch, from a file or a folder of .uem files."""
+    files = [file for file in walk_files(path) if file.suffix.lower() == ".uem"] if path.is_dir() else [path]
     regions: dict[str, list[Span]] = {}
-    for place, line in numbered_lines(path, encoding, comments=(";", "#")):
+    for place, line in (line for file in files for line in numbered_lines(file, encoding, (";", "#"))):
         fields = line.split()
         if len(fields) != 4:
             raise UserError(
