@@ -38,6 +38,16 @@ def add_parser(subparsers: "argparse._SubParsersAction[Any]") -> None:
     )
     der.set_defaults(run=_score_der)
 
+    events = _add_measure(measures, "events", "frame, segment and event F1 of sound events")
+    events.add_argument(
+        "--time-unit",
+        choices=["seconds", "milliseconds", "samples"],
+        default="seconds",
+        help="of the tables and CTM files on both sides, unless a header names one (default: seconds)",
+    )
+    events.add_argument("--sample-rate", type=int, metavar="R", help="samples a second, for times in samples")
+    events.set_defaults(run=_score_events)
+
 
 def _add_measure(
     measures: "argparse._SubParsersAction[Any]", name: str, summary: str
@@ -59,13 +69,35 @@ def _score_der(args: argparse.Namespace) -> int:
 
     reference = read_annotations(args.reference, "speakers", args.encoding)
     hypothesis = read_annotations(args.hypothesis, "speakers", args.encoding)
-    if not args.hypothesis.is_dir() and not any(hypothesis.values()):
-        hypothesis = {recording: [] for recording in reference}  # an empty file names no recording
+    hypothesis = _or_silence(hypothesis, args.hypothesis, reference)
     uem = read_uem(args.uem, args.encoding) if args.uem else None
     result = score_diarization(reference, hypothesis, uem, args.collar, args.skip_overlap, args.region)
     print(_as_json(result) if args.json else _der_report(result))
     _warn_of_unpaired(result)
     return 0
+
+
+def _score_events(args: argparse.Namespace) -> int:
+    from frametk.formats.annotations import read_annotations
+    from frametk.scoring.events import score_events
+
+    paths = args.reference, args.hypothesis
+    reference, hypothesis = (
+        read_annotations(path, "events", args.encoding, args.time_unit, args.sample_rate) for path in paths
+    )
+    if len(reference) == len(hypothesis) == 1 and not any(path.is_dir() for path in paths):
+        hypothesis = dict(zip(reference, hypothesis.values(), strict=True))
+    result = score_events(reference, _or_silence(hypothesis, args.hypothesis, reference))
+    print(_as_json(result) if args.json else _events_report(result))
+    _warn_of_unpaired(result)
+    return 0
+
+
+def _or_silence(hypothesis: dict[str, list], path: Path, reference: dict[str, list]) -> dict[str, list]:
+    """An empty file whose name is no recording's says that the system found nothing anywhere."""
+    if path.is_dir() or any(hypothesis.values()) or hypothesis.keys() & reference.keys():
+        return hypothesis
+    return {recording: [] for recording in reference}
 
 
 def _der_report(result: dict[str, Any]) -> str:
@@ -89,10 +121,38 @@ def _der_report(result: dict[str, Any]) -> str:
             _table(rows),
             "",
             *detection,
-            f"Recordings with the right speaker count: {overall['right_speaker_count']} of {len(result['files'])}",
-            f"Collar: {protocol['collar_seconds']:g} s on each side of every reference boundary, for DER only",
+            f"Right speaker count: {overall['right_speaker_count']} of {overall['recordings']} recordings",
+            f"Collar: {protocol['collar_seconds']:g} s on each side of every reference boundary (DER only)",
             f"Overlapped speech: {'left out of DER' if protocol['skip_overlap'] else 'scored'}",
             f"Region: {_REGIONS[protocol['region']]}",
+        ]
+    )
+
+
+def _events_report(result: dict[str, Any]) -> str:
+    overall, protocol, confusion = result["overall"], result["protocol"], result["confusion"]
+    measures, rates = ("frame", "segment", "event"), ("precision", "recall", "f1")
+    rows = [["class", "events", "detected", *(name for one in measures for name in (f"{one} P", "R", "F1"))]]
+    for label, own in result["classes"].items():
+        figures = (_number(own[measure][rate], 3) for measure in measures for rate in rates)
+        rows.append([label, str(own["reference_events"]), str(own["detected_events"]), *figures])
+    for name, prefix in (("overall", ""), ("macro average", "macro_")):
+        values = (overall.get(f"{prefix}{measure}_{rate}") for measure in measures for rate in rates)
+        rows.append([name, "", "", *("" if value is None else _number(value, 3) for value in values)])
+
+    matrix = [["true \\ detected frames", *confusion["labels"]]]
+    for label, frames in zip(confusion["labels"], confusion["frames"], strict=True):
+        matrix.append([label, *map(str, frames)])
+    return "\n".join(
+        [
+            _table(rows),
+            "",
+            _table(matrix),
+            "",
+            f"Median onset error in seconds: {_number(overall['median_onset_error_seconds'], 3)}",
+            f"Frames last {protocol['frame_seconds']:g} s, and segments {protocol['segment_seconds']:g} s.",
+            f"An event is a hit if its onset is within {protocol['collar_seconds']:g} s, and its offset "
+            f"within that or {protocol['offset_share_of_length']:.0%} of its length.",
         ]
     )
 

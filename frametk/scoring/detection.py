@@ -58,5 +58,5 @@ def span_counts(
     reference_bounds, hypothesis_bounds = bounds_of(reference), bounds_of(hypothesis)
     pieces = Pieces([reference_bounds, hypothesis_bounds], regions)
     return mask_counts(
-        pieces.depth(reference_bounds) > 0, pieces.depth(hypothesis_bounds) > 0, pieces.seconds
+        pieces.depth(reference_bounds) > 0, pieces.depth(hypothesis_bounds) > 0, pieces.lengths
     )

@@ -15,15 +15,15 @@ def bounds_of(spans: Sequence[Span] | Sequence[Turn]) -> np.ndarray:
 class Pieces:
     """The pieces between the times of all the given (2, spans) arrays.
 
-    `seconds` holds each one's length inside the regions. Without regions, all of time counts.
+    `lengths` holds each one's length inside the regions. Without regions, all of time counts.
     """
 
     def __init__(self, bounds: Sequence[np.ndarray], regions: Sequence[Span] | None) -> None:
         region_bounds = bounds_of(regions or [])
         self.edges = np.unique(np.concatenate([*bounds, region_bounds], axis=None))
-        self.seconds = np.diff(self.edges)
+        self.lengths = np.diff(self.edges)
         if regions is not None:
-            self.seconds *= self.depth(region_bounds) > 0
+            self.lengths *= self.depth(region_bounds) > 0
 
     def depth(self, bounds: np.ndarray) -> np.ndarray:
         """For each piece, how many of the spans cover it."""
@@ -53,14 +53,14 @@ class Speakers:
     def _depth(self, turns: slice | np.ndarray) -> np.ndarray:
         return self._pieces.depth(self._pieces.edges[np.stack([self._first[turns], self._stop[turns]])])
 
-    def totals(self, seconds: np.ndarray) -> np.ndarray:
-        """For each speaker, the sum of `seconds` over the pieces where they speak."""
-        elapsed = np.concatenate([[0.0], np.cumsum(seconds)])
+    def totals(self, weights: np.ndarray) -> np.ndarray:
+        """For each speaker, the sum of the weights of the pieces where they speak."""
+        elapsed = np.concatenate([[0.0], np.cumsum(weights)])
         return np.bincount(self._owners, elapsed[self._stop] - elapsed[self._first], minlength=self.count)
 
-    def shared_totals(self, others: "Speakers", seconds: np.ndarray) -> np.ndarray:
-        """(speakers, other speakers): the sum of `seconds` over the pieces where both speak."""
-        rows = [others.totals(seconds * self._depth(self._owners == own)) for own in range(self.count)]
+    def shared_totals(self, others: "Speakers", weights: np.ndarray) -> np.ndarray:
+        """(speakers, other speakers): the sum of the weights of the pieces where both speak."""
+        rows = [others.totals(weights * self._depth(self._owners == own)) for own in range(self.count)]
         return np.array(rows).reshape(self.count, others.count)
 
 
@@ -77,7 +77,7 @@ class Comparison:
         reference_bounds, hypothesis_bounds = bounds_of(reference), bounds_of(hypothesis)
         collars = reference_bounds.ravel() + np.array([[-collar_seconds], [collar_seconds]])
         pieces = Pieces([reference_bounds, hypothesis_bounds, collars], regions)
-        self.edges, self.seconds = pieces.edges, pieces.seconds
+        self.edges, self.seconds = pieces.edges, pieces.lengths
         self.in_collar = pieces.depth(collars) > 0
         self.reference_lines = pieces.depth(reference_bounds)
         self.reference = Speakers(reference, reference_bounds, pieces)

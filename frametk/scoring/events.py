@@ -1,0 +1,169 @@
+"""Frame, segment and event F1 of sound events. Segments and events follow sed_eval's default rules."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+
+from frametk.scoring.detection import DetectionCounts, span_counts
+from frametk.scoring.pieces import Pieces, bounds_of
+from frametk.scoring.recordings import one_sided
+from frametk.timeline import FrameGrid, Span, Turn, labels_of
+
+BACKGROUND = "(background)"
+MEASURES = ("frame", "segment", "event")
+
+_FRAMES = FrameGrid(step_seconds=0.01, first_centre_seconds=0.005)
+_SEGMENT_SECONDS = 1.0
+_COLLAR_SECONDS = 0.2
+_OFFSET_SHARE = 0.5  # of the reference event's length
+
+
+def _by_label(turns: Sequence[Turn]) -> defaultdict[str, list[Span]]:
+    spans = defaultdict(list)
+    for start, end, label in sorted(turns):
+        spans[label].append((start, end))
+    return spans
+
+
+def _frames(spans: Sequence[Span]) -> list[Span]:
+    """The runs of frames whose centres the spans hold. Runs cost no memory, however long the audio."""
+    return [(_FRAMES.frames_before(start), _FRAMES.frames_before(end)) for start, end in spans]
+
+
+def _segments(spans: Sequence[Span]) -> list[Span]:
+    """The runs of segments that the spans touch."""
+    return [(start // _SEGMENT_SECONDS, -(-end // _SEGMENT_SECONDS)) for start, end in spans]
+
+
+def _matched_counts(reference: Sequence[Span], hypothesis: Sequence[Span]) -> DetectionCounts:
+    """The largest one-to-one matching of one class's sorted events."""
+    candidates = []
+    for start, end in reference:
+        # A wide window, so that rounding never decides a case differently from the exact test below.
+        first, stop = (bisect_left(hypothesis, (start + side * _COLLAR_SECONDS,)) for side in (-2, 2))
+        offset_collar = max(_COLLAR_SECONDS, _OFFSET_SHARE * (end - start))
+        candidates.append(
+            [
+                index
+                for index in range(first, stop)
+                if abs(hypothesis[index][0] - start) <= _COLLAR_SECONDS
+                and abs(hypothesis[index][1] - end) <= offset_collar
+            ]
+        )
+    columns = list(chain.from_iterable(candidates))
+    hits = sum(map(bool, candidates))
+    if len(set(columns)) < len(columns):  # some detection fits two events, which is rare
+        row_starts = np.cumsum([0, *map(len, candidates)], dtype=np.int32)
+        graph = csr_array((np.ones(len(columns)), np.array(columns, np.int32), row_starts))
+        hits = int((maximum_bipartite_matching(graph) >= 0).sum())
+    return DetectionCounts(float(hits), float(len(hypothesis) - hits), float(len(reference) - hits))
+
+
+def event_counts(reference: Sequence[Turn], hypothesis: Sequence[Turn]) -> DetectionCounts:
+    """One recording's events, over all classes. A hit has the right label, onset and offset."""
+    true, found = _by_label(reference), _by_label(hypothesis)
+    return sum((_matched_counts(true[label], found[label]) for label in {*true, *found}), DetectionCounts())
+
+
+def _onset_errors(reference: Sequence[Span], hypothesis: Sequence[Span]) -> Iterator[float]:
+    """For each of one class's sorted events, the distance to the nearest onset of a detection that meets it.
+
+    Hits alone would hide every error beyond the collar.
+    """
+    for start, end in reference:
+        after = bisect_left(hypothesis, (start,))
+        errors = [
+            abs(onset - start)
+            for onset, offset in hypothesis[max(after - 1, 0) : after + 1]
+            if (onset < end and offset > start) or abs(onset - start) <= _COLLAR_SECONDS
+        ]
+        if errors:
+            yield min(errors)
+
+
+def _confusion(
+    reference: Sequence[Turn], hypothesis: Sequence[Turn], labels: Sequence[str], duration_seconds: float
+) -> np.ndarray:
+    """(true, detected) frame counts, with the background first.
+
+    A missed class counts against each class that is wrongly detected in its frame, or else the background.
+    """
+    spans = [_by_label(reference), _by_label(hypothesis)]
+    present = [label for label in labels if any(label in side for side in spans)]
+    true_runs, found_runs = ([bounds_of(_frames(side[label])) for label in present] for side in spans)
+    pieces = Pieces([*true_runs, *found_runs, bounds_of(_frames([(0.0, duration_seconds)]))], None)
+    frames = pieces.lengths
+    true, found = (  # (classes, pieces)
+        np.array([pieces.depth(own) for own in runs], dtype=bool).reshape(len(present), len(frames))
+        for runs in (true_runs, found_runs)
+    )
+    missed, wrong, hit = true & ~found, found & ~true, true & found
+    rows = np.vstack([~missed.any(axis=0), missed])
+    columns = np.vstack([~wrong.any(axis=0), wrong])
+    counts = (rows * frames) @ columns.T
+    np.fill_diagonal(counts, np.vstack([~(true | found).any(axis=0), hit]) @ frames)
+
+    matrix = np.zeros((len(labels) + 1, len(labels) + 1), dtype=int)
+    places = [0, *(labels.index(label) + 1 for label in present)]
+    matrix[np.ix_(places, places)] = counts
+    return matrix
+
+
+def score_events(
+    reference: Mapping[str, Sequence[Turn]],
+    hypothesis: Mapping[str, Sequence[Turn]],
+    durations: Mapping[str, float] | None = None,
+) -> dict[str, Any]:
+    """Score the reference's recordings, as one object that JSON can hold. The others are named.
+
+    `durations` adds the background after each recording's last event to the confusion matrix, and changes
+    no F1. Macro averages count a class that is never detected as 0.
+    """
+    unpaired = one_sided(reference, hypothesis)
+    labels = labels_of(turn for name in reference for turn in (*reference[name], *hypothesis.get(name, [])))
+    counts = {measure: dict.fromkeys(labels, DetectionCounts()) for measure in MEASURES}
+    confusion = np.zeros((len(labels) + 1, len(labels) + 1), dtype=int)
+    onset_errors: list[float] = []
+    for name, events in reference.items():
+        detections = hypothesis.get(name, [])
+        confusion += _confusion(events, detections, labels, (durations or {}).get(name, 0.0))
+        true, found = _by_label(events), _by_label(detections)
+        for label in {*true, *found}:
+            counts["frame"][label] += span_counts(_frames(true[label]), _frames(found[label]))
+            counts["segment"][label] += span_counts(_segments(true[label]), _segments(found[label]))
+            counts["event"][label] += _matched_counts(true[label], found[label])
+            onset_errors += _onset_errors(true[label], found[label])
+
+    overall: dict[str, Any] = {}
+    for measure, by_class in counts.items():
+        pooled = sum(by_class.values(), DetectionCounts())
+        overall |= {f"{measure}_{rate}": value for rate, value in pooled.as_dict().items()}
+        overall[f"macro_{measure}_f1"] = fmean(own.f1 for own in by_class.values()) if labels else 0.0
+    overall["median_onset_error_seconds"] = round(median(onset_errors), 6) if onset_errors else None
+    return {
+        "overall": overall,
+        "classes": {
+            label: {
+                **{measure: counts[measure][label].as_dict() for measure in MEASURES},
+                "reference_events": int(matches.hits + matches.misses),
+                "detected_events": int(matches.hits + matches.false_alarms),
+            }
+            for label, matches in counts["event"].items()
+        },
+        "confusion": {"labels": [BACKGROUND, *labels], "frames": confusion.tolist()},
+        "protocol": {
+            "frame_seconds": _FRAMES.step_seconds,
+            "segment_seconds": _SEGMENT_SECONDS,
+            "collar_seconds": _COLLAR_SECONDS,
+            "offset_share_of_length": _OFFSET_SHARE,
+        },
+        **unpaired,
+        "not_scored": unpaired["only_in_hypothesis"],
+    }
