@@ -18,7 +18,7 @@ _TIME = re.compile(r"[-+]?(\d[\d.,:]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*#+ (.*)")
 _CONFIDENCE = re.compile(r"[01]?\.\d+")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d*)?)")
-_COMMA_MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 # Each column's headings, in lower case without punctuation. Where a table has several, the earliest counts.
 _HEADINGS = {
@@ -126,11 +126,13 @@ def _rows(path: Path, encoding: str | None) -> tuple[list[_Row], str]:
         elif any(_header_columns(_split(place, comment[1], separator)) for separator in _SEPARATORS):
             lines.append((place, comment[1]))  # numpy writes a header as a comment
 
-    def fit(separator: str) -> tuple[bool, int]:
+    def fit(separator: str) -> tuple[bool, float]:
         rows = [_split(*line, separator) for line in lines[:100]]
         has_header = any(_header_columns(row) for row in rows[:10])
         timed = sum(sum(bool(_TIME.fullmatch(cell)) for cell in row.cells) >= 2 for row in rows)
-        return has_header and (timed > 0 or separator != " "), timed
+        if separator == " ":  # spaces are in every file, so they win only where nothing else fits
+            return has_header and timed > 0, min(timed, 0.5)
+        return has_header, timed
 
     separator = max(_SEPARATORS, key=fit)
     return [row for line in lines if (row := _split(*line, separator)).cells], separator
@@ -194,21 +196,21 @@ def _label_of(row: _Row, columns: _Columns, separator: str) -> str:
     return row.cell(columns.label)
 
 
-def _has_decimal_commas(rows: Sequence[_Row], columns: _Columns) -> bool:
+def _refuse_unclear_marks(rows: Sequence[_Row], columns: _Columns, per_second: float) -> None:
+    """1,250 is a decimal only where another time shows it. So is 1.250, in any unit but seconds."""
     times = [(row.place, row.cell(column)) for row in rows for column in (columns.start, columns.end)]
-    with_comma = [(place, time) for place, time in times if "," in time]
-    unclear = [(place, time) for place, time in with_comma if _COMMA_MAY_GROUP_THOUSANDS.fullmatch(time)]
-    if unclear and (len(unclear) == len(with_comma) or any("." in time for _, time in times)):
-        place, time = unclear[0]
-        raise UserError(
-            f"{place}: '{time}' could be {time.replace(',', '.')} or {time.replace(',', '')}. "
-            "Write times with a decimal point and no thousands separator."
-        )
-    return bool(with_comma)
+    for mark in "," if per_second == 1 else ",.":
+        marked = [(place, time) for place, time in times if mark in time]
+        if marked and all(_MAY_GROUP_THOUSANDS.fullmatch(time) for _, time in marked):
+            place, time = marked[0]
+            raise UserError(
+                f"{place}: '{time}' could be {time.replace(mark, '.')} or {time.replace(mark, '')}. "
+                "Write times without a thousands separator, and decimals with a point and four digits."
+            )
 
 
-def _plain_number(time: str, decimal_commas: bool, per_second: float) -> str:
-    if decimal_commas and time.count(",") == 1 and "." not in time:
+def _plain_number(time: str, per_second: float) -> str:
+    if time.count(",") == 1 and "." not in time:
         time = time.replace(",", ".")
     if clock := _CLOCK.fullmatch(time):
         hours, minutes, seconds = (float(part or 0) for part in clock.groups())
@@ -247,16 +249,22 @@ def read_label_table(
         return {recording_id(path): []}
     columns, rows = _body(rows, separator)
     per_second = units_per_second(columns.unit or time_unit, sample_rate, path)
-    decimal_commas = _has_decimal_commas(rows, columns)
+    _refuse_unclear_marks(rows, columns, per_second)
     turns: dict[str, list[Turn]] = {recording_id(path): []} if columns.file is None else {}
     files: dict[str, str] = {}
+    lists_audio_files = any(is_audio(Path(row.cell(columns.file))) for row in rows)
     for row in rows:
         recording = recording_id(path) if columns.file is None else _recording_of(row, columns.file, files)
         own = turns.setdefault(recording, [])
-        times, label = (row.cell(columns.start), row.cell(columns.end)), _label_of(row, columns, separator)
+        times = row.cell(columns.start), row.cell(columns.end)
+        label = _label_of(row, columns, separator)
         if columns.file is not None and not any((*times, label)):
+            if lists_audio_files and not is_audio(Path(name := row.cell(columns.file))):
+                raise UserError(
+                    f"{row.place}: '{name}' is neither a label nor an audio file. Remove the row."
+                )
             continue  # a clip without events
-        first, second = (_plain_number(time, decimal_commas, per_second) for time in times)
+        first, second = (_plain_number(time, per_second) for time in times)
         start, end = parse_span(first, second, row.place, per_second, columns.end_is_duration)
         if not label:
             raise UserError(f"{row.place}: this row has no label. Give it one, or remove it.")
