@@ -1,0 +1,86 @@
+import pytest
+
+from frametk.errors import UserError
+from frametk.formats.annotations import read_annotations
+from frametk.formats.label_table import is_label_table, read_label_table
+from frametk.timeline import Turn
+
+EVENTS = [Turn(0.5, 1.25, "dog"), Turn(62.0, 63.5, "door slam")]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def save(text):
+        (tmp_path / "clip.csv").write_bytes(text.encode())
+        return tmp_path / "clip.csv"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.500000\t1.250000\tdog\n\\\t100.0\t900.0\n62.000000\t63.500000\tdoor slam\n",
+        "0,500000\t1,250000\tdog\r\n62,000000\t63,500000\tdoor slam\r\n",
+        "62, 63.5, door slam\n0.5, 1.25, dog",
+        "0.5   1.25 dog\n62 63.5 door slam\n",
+        '0.5 1.25 dog 0.9\n62 63.5 "door slam" 0.25\n',
+        "0.5,1.25,dog,0.9\n62,63.5,door slam,0.2\n",
+        'sep=;\nNight 1;;\n\n"Label";"END";"Start"\n"dog";1,25;0,5\n;;\n"door slam";63,5;62\n',
+        "Start time (ms),End time (ms),Class\n500,1250,dog\n62000,63500,door slam\n",
+        "onset,duration,trial_type\n0.5,0.75,dog\n62,1.5,door slam\n",
+        "# start duration label\n0.5 0.75 dog\n# checked\n62 1.5 door slam\n",
+        ",startTime,endTime,label,confidence\n0,0.5,1.25,dog,0.9\n1,62,63.5,door slam,0.2\n",
+        "start,end,label\n0:00.5,0:01.25,dog\nstart,end,label\n00:01:02,00:01:03.5,door slam\n",
+        "audio/clip.wav\tstreet\t0.5\t1.25\tdog\naudio/clip.wav\tstreet\t62\t63.5\tdoor slam\n",
+        "name,start,end,label\nC:\\audio\\clip.WAV,0.5,1.25,dog\nC:\\audio\\clip.WAV,62,63.5,door slam\n",
+    ],
+)
+def test_one_table_saved_in_many_ways(table, text):
+    assert is_label_table(table(text))
+    assert read_label_table(table(text)) == {"clip": EVENTS}
+
+
+@pytest.mark.parametrize("header", ["", "filename\tonset\toffset\tevent_label\n"])
+def test_a_file_name_alone_is_a_clip_without_events(table, header):
+    text = header + "quiet one.wav\nf.a\t0.5\t1.25\tdog\nb.flac\t\t\t\n"
+    assert read_label_table(table(text)) == {"quiet_one": [], "f.a": EVENTS[:1], "b": []}
+
+
+def test_time_units(table):
+    expected = {"clip": EVENTS[:1]}
+    assert read_label_table(table("500,1250,dog"), time_unit="milliseconds") == expected
+    assert read_label_table(table("4000,10000,dog"), time_unit="samples", sample_rate=8000) == expected
+    assert read_label_table(table("start_sample,end_sample,label\n4,10,dog"), sample_rate=8) == expected
+    assert read_label_table(table("start_s,end_s,label\n0.5,1.25,dog"), time_unit="milliseconds") == expected
+
+
+@pytest.mark.parametrize("label", ["3", "NA", "=1+1", "[bold]", "dog, far; faint", '"so" he said', "狗叫"])
+def test_a_label_is_only_text(table, label):
+    assert read_label_table(table(f"1\t1\t{label}\n")) == {"clip": [Turn(1, 1, label)]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0\t1\tdog\n2\t3\t\n", "line 2.*no label"),
+        ("0,1,dog\n2,x,dog\n", "line 2.*'x' is not a time"),
+        ("0,1,dog\n3,2,dog\n", "line 2.*before the start"),
+        ("0,1,dog\n2,3,dog,far\n", "line 2.*quotation marks"),
+        ("7,0.5,1.5,3\n", "line 1.*Add a header"),
+        ("900;1,250;dog\n", "line 1.*1.250 or 1250"),
+        ("start_ms;end_ms;label\n1.250;2.500;dog\n", "line 2.*1.250 or 1250"),
+        ("a.wav,0,1,dog\nchecked twice\n", "line 2.*Remove the row"),
+        ("0\t1\tdoor slam\nabout 2\t3\tdog\n", "line 2.*'about 2' is not a time"),
+        ("von;bis;was\n0;1;dog\n", "line 1.*neither a header nor a label"),
+        ("start,end,confidence\n0,1,0.5\n", "line 1.*Call that column 'label'"),
+        ("start_ms,end_s,label\n0,1,dog\n", "line 1.*one unit"),
+        ("start_sample,end_sample,label\n0,1,dog\n", "sample rate"),
+        ("a/x.wav,0,1,dog\nb/x.wav,0,1,dog\n", "line 2.*both 'x'"),
+        ("file,start,end,label\na.wav,0,1,dog\n,2,3,dog\n", "line 3.*names no file"),
+        ("file,start,end,label\na.wav,,,dog\n", "line 2.*not a time"),
+    ],
+)
+def test_a_faulty_or_ambiguous_table_is_explained(table, text, message):
+    with pytest.raises(UserError, match=message):
+        read_annotations(table(text).parent, "events")  # in a folder too, it is not passed over

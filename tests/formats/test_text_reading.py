@@ -1,0 +1,53 @@
+import pytest
+
+from frametk.errors import UserError
+from frametk.formats.text import numbered_lines, parse_seconds, read_text
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("张伟", "utf-8"), ("张伟", "utf-8-sig"), ("张伟", "utf-16"), ("张伟", "gb18030"), ("José", "cp1252")],
+)
+def test_the_encoding_is_detected(tmp_path, name, encoding):
+    text = f"SPEAKER a 1 0.0 1.0 <NA> <NA> {name} <NA> <NA>\n" * 2
+    (tmp_path / "a").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a") == text
+
+
+def test_a_name_outside_ascii_on_the_last_line_of_a_long_file(tmp_path):
+    (tmp_path / "a").write_bytes(("0\t1\tdog\n" * 40_000 + "1\t2\tcafé\n").encode())
+    assert read_text(tmp_path / "a").endswith("café\n")
+
+
+def test_a_named_encoding_replaces_detection(tmp_path):
+    (tmp_path / "a").write_bytes("собака".encode("koi8-r"))
+    assert read_text(tmp_path / "a", "koi8-r") == "собака"
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding", "message"),
+    [
+        (bytes(range(8)) * 20, None, "does not look like text"),
+        (b"caf\xe9", "utf-8", "is not utf-8 text"),
+        (b"a", "utf-9", "not an encoding"),
+    ],
+)
+def test_what_cannot_be_decoded_is_explained(tmp_path, data, encoding, message):
+    (tmp_path / "a").write_bytes(data)
+    with pytest.raises(UserError, match=message):
+        read_text(tmp_path / "a", encoding)
+
+
+def test_lines_are_numbered_as_in_an_editor(tmp_path):
+    path = tmp_path / "a"
+    path.write_bytes("one\r\n\r\n# note\r\ufefftwo\n".encode())
+    assert list(numbered_lines(path, comments=("#",))) == [
+        (f"{path}, line 1", "one"),
+        (f"{path}, line 4", "two"),
+    ]
+
+
+@pytest.mark.parametrize("text", ["nan", "inf", "-0.5", "1e12", "soon", ""])
+def test_impossible_times_are_refused(text):
+    with pytest.raises(UserError, match="a, line 3"):
+        parse_seconds(text, "a, line 3")
