@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -43,9 +44,17 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
         raise UserError(f"{path} cannot be read as audio ({reason}). Convert it to WAV or FLAC.") from error
 
 
-def audio_seconds(path: Path) -> float:
+class AudioInfo(NamedTuple):
+    seconds: float
+    sample_rate: int
+    is_mono_wav: bool
+
+
+def audio_info(path: Path) -> AudioInfo:
     with _opened(path) as file:
-        return file.frames / file.samplerate
+        return AudioInfo(
+            file.frames / file.samplerate, file.samplerate, file.channels == 1 and file.format == "WAV"
+        )
 
 
 def read_audio(path: Path, sample_rate: int, start: float = 0.0, end: float | None = None) -> np.ndarray:
@@ -56,15 +65,18 @@ def read_audio(path: Path, sample_rate: int, start: float = 0.0, end: float | No
         if first:
             file.seek(first)
         # Block by block, so that memory follows the result and not the file's rate and channels.
-        resampler = soxr.ResampleStream(file.samplerate, sample_rate, 1)
-        blocks = []
+        resampler = (
+            soxr.ResampleStream(file.samplerate, sample_rate, 1) if file.samplerate != sample_rate else None
+        )
+        blocks = [np.zeros(0, np.float32)]
         while left > 0 and len(block := file.read(min(left, _BLOCK_SAMPLES), "float32", always_2d=True)):
             left -= len(block)
             if not np.isfinite(block).all():
                 raise UserError(f"{path} holds samples that are NaN or infinite. Export it again.")
-            mono = block.mean(axis=1)
-            blocks.append(mono if file.samplerate == sample_rate else resampler.resample_chunk(mono))
-        blocks.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+            mono = block[:, 0] if file.channels == 1 else block.mean(axis=1)
+            blocks.append(resampler.resample_chunk(mono) if resampler else mono)
+        if resampler:
+            blocks.append(resampler.resample_chunk(blocks[0], last=True))
     return np.concatenate(blocks)
 
 
@@ -73,14 +85,16 @@ def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
     return samples if speed == 1 else soxr.resample(samples, speed, 1.0, quality="MQ")
 
 
-def to_int16(samples: np.ndarray) -> np.ndarray:
-    return np.clip(np.rint(samples * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1).astype(np.int16)
+def rms(samples: np.ndarray) -> float:
+    """Never zero, so that it can divide."""
+    return max(float(np.sqrt(np.square(samples).sum() / max(len(samples), 1))), 1e-9)
 
 
-def from_int16(samples: np.ndarray) -> np.ndarray:
-    return samples.astype(np.float32) / np.float32(INT16_SCALE)
+def amplitude(decibels: float) -> float:
+    return float(10 ** (decibels / 20))
 
 
 def write_audio(path: Path, samples: np.ndarray, sample_rate: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, to_int16(samples), sample_rate)
+    rounded = np.clip(np.rint(samples * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1)
+    soundfile.write(path, rounded.astype(np.int16), sample_rate)

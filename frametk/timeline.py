@@ -55,6 +55,12 @@ def spans_with_voices(turns: Iterable[Turn], at_least: int, at_most: float = mat
     return merge_spans(spans)
 
 
+def speech_and_overlap(turns: Sequence[Turn]) -> list[Turn]:
+    """Speaker turns as events labelled `speech` and `overlap`."""
+    named = ((1, "speech"), (2, "overlap"))
+    return sorted(Turn(*span, label) for voices, label in named for span in spans_with_voices(turns, voices))
+
+
 def total_seconds(spans: Iterable[Span | Turn]) -> float:
     return sum(span[1] - span[0] for span in spans)
 
@@ -90,6 +96,12 @@ class FrameGrid:
     def centres(self, frames: int) -> np.ndarray:
         return self.first_centre_seconds + self.step_seconds * np.arange(frames)
 
+    def edges(self, frames: int, duration_seconds: float) -> np.ndarray:
+        """(frames + 1,) times at which the frames of a recording start and end."""
+        edges = self.centres(frames + 1) - self.step_seconds / 2
+        edges[0], edges[-1] = 0.0, duration_seconds
+        return np.clip(edges, 0.0, duration_seconds)
+
     def nearest(self, seconds: np.ndarray, frames: int) -> np.ndarray:
         """For each time, the index of the nearest of `frames` frames."""
         position = (seconds - self.first_centre_seconds) / self.step_seconds
@@ -105,9 +117,7 @@ class FrameGrid:
 
     def turns(self, activity: np.ndarray, labels: Sequence[str], duration_seconds: float) -> list[Turn]:
         """The turns of (frames, labels) booleans. None leaves the recording."""
-        edges = self.centres(len(activity) + 1) - self.step_seconds / 2
-        edges[0], edges[-1] = 0.0, duration_seconds
-        edges = np.clip(edges, 0.0, duration_seconds)
+        edges = self.edges(len(activity), duration_seconds)
         return sorted(
             Turn(float(edges[first]), float(edges[stop]), label)
             for column, label in enumerate(labels)

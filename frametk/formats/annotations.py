@@ -28,7 +28,7 @@ _RTTM_START = re.compile(
 )
 
 
-def _is_rttm(path: Path) -> bool:
+def is_rttm(path: Path) -> bool:
     """RTTM files often lack their extension, so the first line counts too."""
     if path.suffix.lower() == ".rttm" or path.name.lower() == "rttm":
         return True
@@ -48,17 +48,17 @@ def _is_prose(path: Path) -> bool:
 def _is_annotation(path: Path, encoding: str | None) -> bool:
     suffix = path.suffix.lower()
     if suffix in _TABLE_SUFFIXES:
-        return not _is_prose(path) and (_is_rttm(path) or is_label_table(path, encoding))
+        return not _is_prose(path) and (is_rttm(path) or is_label_table(path, encoding))
     if suffix == ".json":
         return is_event_json(path, encoding)
     is_backup = suffix.endswith(("~", ".bak", ".orig"))
-    return suffix in ANNOTATION_SUFFIXES or (not is_audio(path) and not is_backup and _is_rttm(path))
+    return suffix in ANNOTATION_SUFFIXES or (not is_audio(path) and not is_backup and is_rttm(path))
 
 
 def _read_file(
     path: Path, kind: Kind, encoding: str | None, time_unit: str, sample_rate: int | None
 ) -> dict[str, list[Turn]]:
-    if _is_rttm(path):
+    if is_rttm(path):
         return read_rttm(path, encoding)
     match path.suffix.lower():
         case ".textgrid":

@@ -42,8 +42,11 @@ class DetectionCounts:
         return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
 
 
-def mask_counts(reference: np.ndarray, hypothesis: np.ndarray, weights: np.ndarray) -> DetectionCounts:
-    """Compare two boolean vectors, each of whose entries counts for its weight."""
+def mask_counts(
+    reference: np.ndarray, hypothesis: np.ndarray, weights: np.ndarray | None = None
+) -> DetectionCounts:
+    """Compare two boolean vectors, each of whose entries counts for its weight, or for 1."""
+    weights = np.ones(len(reference)) if weights is None else weights
     return DetectionCounts(
         hits=float(weights[reference & hypothesis].sum()),
         false_alarms=float(weights[~reference & hypothesis].sum()),

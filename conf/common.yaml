@@ -1,0 +1,45 @@
+# The settings that every recipe has.
+defaults:
+  - frontend: fbank
+  - _self_
+
+name: default  # the experiment, exp/<name>
+seed: 0
+
+# Nothing here makes a stage stale, and an experiment does not remember it.
+runtime:
+  jobs: null  # parallel jobs and threads, also --nj; null is every core
+  device: auto  # a GPU when there is one; or cpu, cuda:1, ...
+  precision: auto  # bfloat16 training where the hardware has it; or float32, bfloat16
+  log_every: 25  # steps between TensorBoard points
+  checkpoint_every: 250  # steps
+
+corpus:
+  dir: null  # an existing copy; with null, stage 0 fetches one
+  script: ???  # local/<script>.py, in the recipe or at the top level
+  options: {}  # arguments of the script's download()
+  extra_speech: []  # Kaldi directories of more single-speaker training speech
+  noise_dir: null  # a folder of noise without speech; coloured noise is always used too
+  dev_meetings: null  # a folder of audio and labels that replaces the corpus's dev recordings
+  test_meetings: []  # the same for test; each folder is a named test set
+  exclude: []  # recordings, utterances or speakers to leave out
+  encoding: null  # of the text files; null detects it
+  time_unit: seconds  # of label tables: seconds, milliseconds or samples
+  split_seed: 0  # for a corpus without splits
+
+cmvn_file: null  # Kaldi's CMVN statistics as text, in place of the training set's
+
+labels:
+  method: centre  # the interval that holds the frame's centre; or majority, of a window around it
+  vote_seconds: 0.032  # that window
+
+# How `frametk detect` turns probabilities into events. What is null is tuned on dev, for each label.
+detect:
+  priors: {}  # by label, such as +detect.priors.dog=2
+  threshold: null
+  smoothing_seconds: null
+  min_duration_seconds: null
+  merge_gap_seconds: null
+  min_confidence: null
+  target_recall: null  # the best precision at this frame recall on dev, in place of the best F1
+  target_precision: null  # the best recall at this frame precision

@@ -1,0 +1,24 @@
+# The settings of a recipe that trains a speaker embedder, an overlap detector and SOND.
+defaults:
+  - common
+  - simulate: default
+  - speaker: default
+  - osd: default
+  - sond: default
+  - _self_
+
+voices:
+  trim_below_db: 32  # quieter than this under an utterance's loud frames is a pause
+  longest_pause_seconds: 0.25  # shorter pauses stay in the speech
+  held_out_share: 0.12  # of the training speakers, kept for SOND alone
+
+power_set:
+  max_speakers: 16  # slots in a window; a recording may have more speakers
+  max_overlap: 4  # voices at once
+
+diarize:
+  sond_passes: 2  # each after the first takes its profiles from the one before
+
+score:
+  collar_seconds: 0.0  # on each side of every reference boundary
+  skip_overlap: false

@@ -1,0 +1,34 @@
+defaults:
+  - _self_
+  - model: convnet
+
+optim:
+  name: muon  # or adamw
+  lr: 4e-3
+  weight_decay: 0.1
+  warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
+  clip_norm: 5.0
+train:
+  steps: 1500
+  batch_size: 16
+  chunk_seconds: 5.0  # also the window at inference
+  evaluations: 15  # on dev, evenly spaced
+  patience: 8  # evaluations without gain before stopping
+
+loss:
+  output: auto  # a softmax, or a sigmoid for each class if classes overlap in train; or softmax, sigmoid
+  balance: none  # or class_weights (inverse frequency), downsample_background
+  pos_weight: 1.0  # of active frames, with sigmoids
+augment:
+  time_masks: 2
+  time_mask_seconds: 0.08
+  frequency_masks: 2
+  frequency_mask_share: 0.12
+  gain: 0.0  # a random level, in standard deviations of the features
+  colour: 0.3  # a random smooth filter, likewise
+waveform_augment:  # null trains on the stored features
+  speeds: {low: 0.85, high: 1.18}  # narrow this if pitch alone tells your classes apart
+  gain_db: 10  # either way
+  noise_probability: 0.5
+  snr_db: {low: 5, high: 30}
+  mix_probability: 0.3  # of adding a second chunk, with its labels

@@ -1,0 +1,29 @@
+defaults:
+  - _self_
+  - model: convnet
+
+optim:
+  name: muon  # or adamw
+  lr: 4e-3
+  weight_decay: 0.1
+  warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
+  clip_norm: 5.0
+train:
+  steps: 3500
+  batch_size: 24
+  chunk_seconds: 5.0  # also the window at inference
+  evaluations: 10  # on dev, evenly spaced
+  patience: 6  # evaluations without gain before stopping
+
+loss:
+  output: sigmoid  # one logit each for at least one, two and three voices
+  balance: none
+  pos_weight: 1.0  # of overlapped frames
+augment:
+  time_masks: 0
+  time_mask_seconds: 0.1
+  frequency_masks: 2
+  frequency_mask_share: 0.12
+  gain: 0.2  # a random level, in standard deviations of the features
+  colour: 0.2  # a random smooth filter, likewise
+waveform_augment: null  # simulation has done that; see conf/events/default.yaml for the keys

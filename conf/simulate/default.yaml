@@ -1,0 +1,19 @@
+train_meetings: 1200
+held_out_meetings: 160  # among the held-out voices, for SOND
+dev_meetings: 40  # unless the corpus has fixed ones
+test_meetings: 40
+meeting_seconds: 60
+min_speakers: 2
+max_speakers: 8
+turn_patterns: []  # RTTM files or folders of real meetings; without any, built-in statistics of AMI
+lively_share: 0.6  # of training meetings, drawn with more overlap than real ones have
+speeds: {low: 0.85, high: 1.15}  # of each training voice
+speaker_gain_db: 4  # either way
+turn_gain_db: 3
+acoustics:
+  reverb_probability: 0.55
+  rt60_seconds: {low: 0.15, high: 0.8}
+  direct_to_reverberant_db: {low: -5, high: 15}
+  noise_probability: 0.9
+  snr_db: {low: 8, high: 35}
+  level_dbfs: {low: -50, high: -20}

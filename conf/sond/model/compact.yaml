@@ -1,0 +1,4 @@
+_target_: frametk.models.sond.CompactSond
+channels: 48
+dilations: [1, 2, 4, 8, 16, 1]
+cosine_frames: [1, 5, 13, 37]  # the stretches whose embeddings are compared with each profile

@@ -1,0 +1,35 @@
+defaults:
+  - model: convnet
+  - _self_
+
+optim:
+  name: muon  # or adamw
+  lr: 5e-3
+  weight_decay: 0.1
+  warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
+  clip_norm: 5.0
+train:
+  steps: 4500
+  batch_size: 64
+  chunk_seconds: 1.6
+  evaluations: 10  # on dev, evenly spaced
+  patience: 6  # evaluations without gain before stopping
+
+speeds: [0.8, 0.9, 1.0, 1.1, 1.2]  # each makes a new speaker
+margin: 0.2  # radians
+scale: 30
+overlap_probability: 0.2  # of a second voice in an excerpt
+acoustics:
+  reverb_probability: 0.6
+  rt60_seconds: {low: 0.15, high: 0.8}
+  direct_to_reverberant_db: {low: -5, high: 15}
+  noise_probability: 0.8
+  snr_db: {low: 8, high: 32}
+  level_dbfs: {low: -48, high: -20}
+augment:  # for networks that take features
+  time_masks: 1
+  time_mask_seconds: 0.1
+  frequency_masks: 1
+  frequency_mask_share: 0.1
+  gain: 0.0  # a random level, in standard deviations of the features
+  colour: 0.1  # a random smooth filter, likewise

@@ -1,0 +1,7 @@
+# On fbank, with a frame every 40 ms.
+_target_: frametk.models.convnet.ConvNet
+stem: [[32, 2, 2], [32, 1, 1], [64, 2, 2], [64, 1, 1]]  # channels, time stride, frequency stride
+channels: 256
+dilations: [1, 2]
+hidden_size: 512
+embedding_size: 128

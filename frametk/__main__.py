@@ -1,0 +1,3 @@
+from frametk.cli.main import main
+
+raise SystemExit(main())

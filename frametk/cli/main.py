@@ -1,0 +1,28 @@
+"""The `frametk` command. Subcommands import what they need when they run, so that it starts at once."""
+
+import argparse
+from collections.abc import Sequence
+
+from frametk.cli import infer, recipe, score
+from frametk.errors import UserError
+from frametk.progress import say
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="frametk", description="Label audio frame by frame.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (infer, score, recipe):
+        module.add_parser(commands)
+    args = parser.parse_args(arguments)
+    try:
+        return args.run(args)
+    except UserError as error:
+        say(f"Error: {error}")
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        pass
+    except OSError as error:
+        say(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+    except KeyboardInterrupt:
+        say("Interrupted. The same command carries on from here.")
+        return 130
+    return 1

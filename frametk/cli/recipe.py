@@ -1,0 +1,88 @@
+"""The commands that work inside a recipe: `status`, and the `begin` and `stage` that run.sh calls."""
+
+import argparse
+import functools
+import importlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from frametk.errors import UserError
+from frametk.progress import say
+
+if TYPE_CHECKING:
+    from frametk.experiment.experiment import Experiment, Job
+
+
+def add_parser(commands: Any) -> None:
+    status = commands.add_parser("status", help="in a recipe: each stage done, stale (and why) or missing")
+    status.set_defaults(run=_status)
+
+    config = commands.add_parser("config", help="in a recipe: every setting, resolved")
+    config.set_defaults(run=_print_config)
+
+    begin = commands.add_parser("begin", help="for run.sh: check and record an experiment's settings")
+    begin.add_argument("--stages", required=True, help="the stage numbers about to run, with commas")
+    begin.add_argument("--force", action="store_true", help="accept settings that replace trained models")
+    begin.set_defaults(run=_begin)
+
+    stage = commands.add_parser("stage", help="for run.sh: run one stage, unless it is up to date")
+    stage.add_argument("number", type=int)
+    stage.set_defaults(run=_stage)
+
+    for parser in (status, config, begin, stage):
+        parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as name=wide")
+
+
+def _experiment(args: argparse.Namespace) -> "Experiment":
+    from frametk.experiment.experiment import Experiment
+
+    # run.sh changes to the recipe's folder, and leaves word of where the user was.
+    return Experiment(Path.cwd(), args.overrides, Path(os.environ.get("FRAMETK_TYPED_IN", Path.cwd())))
+
+
+def _status(args: argparse.Namespace) -> int:
+    experiment = _experiment(args)
+    steps = experiment.plan()
+    print(f"Experiment '{experiment.name}'")
+    for name, planned in steps.items():
+        print(f"{planned.step.stage:>3} {name:<10} {experiment.state(planned)}")
+    return 0
+
+
+def _print_config(args: argparse.Namespace) -> int:
+    from frametk.experiment.config import as_yaml
+
+    print(as_yaml(_experiment(args).config), end="")
+    return 0
+
+
+def _begin(args: argparse.Namespace) -> int:
+    from frametk.stages.preflight import check_networks
+
+    experiment = _experiment(args)
+    steps = experiment.plan()
+    if not all(planned.done for planned in steps.values() if planned.step.trains):
+        check_networks(experiment.config)
+    experiment.begin(steps, [int(stage) for stage in args.stages.split(",")], args.force)
+    return 0
+
+
+def _run_step(name: str, job: "Job") -> None:
+    importlib.import_module(f"frametk.stages.{name}").run(job)
+
+
+def _stage(args: argparse.Namespace) -> int:
+    experiment = _experiment(args)
+    steps = experiment.plan()
+    names = [name for name, planned in steps.items() if planned.step.stage == args.number]
+    if not names:
+        raise UserError(f"This recipe's config has nothing for stage {args.number}. Take it out of run.sh.")
+    experiment.begin(steps, [args.number], force=False)
+    for name in names:
+        experiment.run(steps, name, functools.partial(_run_step, name))
+    if "score" in names:
+        print((experiment.folder / "RESULTS.md").read_text(encoding="utf-8"))
+    if "pack" in names:
+        say(f"The packed model is {experiment.folder / 'model'}")
+    return 0

@@ -1,0 +1,135 @@
+"""Rooms, microphones and noise, for simulated meetings and for augmentation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import fft, signal
+
+from frametk.audio import amplitude, read_audio, rms
+from frametk.formats.kaldi import read_wav_scp
+from frametk.settings import Acoustics, Range
+
+_LONGEST_RESPONSE_SECONDS = 0.8
+_RESONANCES = 48
+_LONGEST_NOISE_SECONDS = 30.0
+_NOISE_IN_MEMORY_SECONDS = 3600.0
+
+
+def draw(rng: np.random.Generator, within: Range) -> float:
+    return float(rng.uniform(within.low, within.high))
+
+
+def random_gains(rng: np.random.Generator, bins: int, ripple_db: float, tilt_db: float) -> np.ndarray:
+    """A smooth frequency response over `bins` up to Nyquist: a tilt per octave, with ripples on it."""
+    octaves = np.log2(np.maximum(np.linspace(0, 1, bins), 1 / 256))
+    knots = np.linspace(-8, 0, 12)
+    decibels = np.interp(octaves, knots, rng.normal(0, ripple_db, len(knots)) + tilt_db * (knots + 4))
+    return (10 ** (decibels / 20)).astype(np.float32)
+
+
+def microphone(rng: np.random.Generator, sample_rate: int, resonance_db: float = 0.0) -> np.ndarray:
+    """A short impulse response that colours the sound. It is minimum phase, so it delays nothing."""
+    size = sample_rate // 32 * 2
+    gains = random_gains(rng, size // 2 + 1, 3.0, rng.uniform(-3, 1.5))
+    peaks_db = rng.normal(0, resonance_db, _RESONANCES)
+    narrow_db = np.interp(np.sqrt(np.linspace(0, 1, len(gains))), np.linspace(0, 1, _RESONANCES), peaks_db)
+    cepstrum = fft.irfft(np.log(gains * 10 ** (narrow_db / 20)))
+    cepstrum[1 : size // 2] *= 2
+    cepstrum[size // 2 + 1 :] = 0
+    return fft.irfft(np.exp(fft.rfft(cepstrum))).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Room:
+    rt60_seconds: float
+    treble_decay: float  # how many times faster the highest band dies away than the lowest
+    direct_to_reverberant_db: float
+    # Measured rooms are strongly coloured, alike for every seat. Without that in training, an embedder
+    # takes the colour for a voice, and everybody in a room sounds like one person.
+    colour: np.ndarray
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator, settings: Acoustics, sample_rate: int) -> "Room":
+        rt60_seconds = max(draw(rng, settings.rt60_seconds), 0.02)
+        colour = microphone(rng, sample_rate, resonance_db=rng.uniform(1, 6))
+        return cls(rt60_seconds, rng.uniform(1, 2.5), draw(rng, settings.direct_to_reverberant_db), colour)
+
+    def response(self, rng: np.random.Generator, sample_rate: int) -> np.ndarray:
+        """The response from one seat: the direct sound at sample 0, early echoes, then a diffuse tail."""
+        size = round(min(self.rt60_seconds, _LONGEST_RESPONSE_SECONDS) * sample_rate) // 2 * 2
+        time = np.arange(size) / sample_rate
+        # Echoes grow denser with time, until they merge into noise.
+        density = np.clip((time / rng.uniform(0.02, 0.08)) ** 2, 0.01, 1)
+        echoes = rng.normal(size=size) * (rng.random(size) < density) / np.sqrt(density) * (time > 0.002)
+        spectrum = fft.rfft(echoes) * random_gains(rng, size // 2 + 1, 2.0, rng.uniform(-2, 0))
+        treble_share = np.sqrt(np.linspace(0, 1, len(spectrum)))
+        decay = 10 ** (-3 * time / self.rt60_seconds)
+        tail = fft.irfft(spectrum * (1 - treble_share)) * decay
+        tail += fft.irfft(spectrum * treble_share) * decay**self.treble_decay
+        response = (
+            tail
+            / (np.linalg.norm(tail) + 1e-9)
+            / amplitude(self.direct_to_reverberant_db + rng.normal(0, 1.5))
+        )
+        response[0] += 1
+        response = convolve(response, self.colour)
+        return (response / np.linalg.norm(response)).astype(np.float32)
+
+
+def convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """Filter without changing the length."""
+    method = signal.oaconvolve if len(samples) > 16 * len(response) else signal.fftconvolve
+    return method(samples, response)[: len(samples)]
+
+
+class Noises:
+    """Recorded noises, if there are any, and coloured noise, which needs no data."""
+
+    def __init__(self, files: Sequence[Path], sample_rate: int) -> None:
+        rng = np.random.default_rng(0)
+        self.recorded: list[np.ndarray] = []
+        seconds = 0.0
+        for index in rng.permutation(len(files)):
+            if seconds >= _NOISE_IN_MEMORY_SECONDS:
+                break
+            clip = read_audio(files[index], sample_rate, end=_LONGEST_NOISE_SECONDS)
+            if clip.any():
+                self.recorded.append(clip / np.float32(rms(clip)))
+                seconds += len(clip) / sample_rate
+        self.coloured = [self._coloured(rng, 4 * sample_rate) for _ in range(64)]
+
+    @classmethod
+    def listed_in(cls, prepared: Path, sample_rate: int) -> "Noises":
+        listing = prepared / "noise" / "wav.scp"
+        return cls(list(read_wav_scp(listing, "utf-8").values()) if listing.exists() else [], sample_rate)
+
+    @staticmethod
+    def _coloured(rng: np.random.Generator, samples: int) -> np.ndarray:
+        spectrum = fft.rfft(rng.standard_normal(samples, dtype=np.float32))
+        noise = fft.irfft(spectrum * random_gains(rng, len(spectrum), 4.0, rng.uniform(-8, 0)))
+        return noise / np.float32(rms(noise))
+
+    def excerpt(self, rng: np.random.Generator, samples: int) -> np.ndarray:
+        """Noise with a root mean square of about 1."""
+        clips = self.recorded if self.recorded and rng.random() < 0.6 else self.coloured
+        clip = clips[rng.integers(len(clips))]
+        first = int(rng.integers(len(clip)))
+        return np.concatenate(
+            [clip[first : first + samples], np.resize(clip, max(0, first + samples - len(clip)))]
+        )
+
+
+def add_noise(samples: np.ndarray, noise: np.ndarray, signal_rms: float, snr_db: float) -> np.ndarray:
+    return samples + noise * np.float32(signal_rms / amplitude(snr_db))
+
+
+def record(
+    rng: np.random.Generator, speech: np.ndarray, speech_rms: float, noises: Noises, settings: Acoustics
+) -> np.ndarray:
+    """Add noise, and bring the speech to a random level that does not clip."""
+    if rng.random() < settings.noise_probability:
+        speech = add_noise(speech, noises.excerpt(rng, len(speech)), speech_rms, draw(rng, settings.snr_db))
+    gain = amplitude(draw(rng, settings.level_dbfs)) / speech_rms
+    return speech * np.float32(min(gain, 0.99 / max(float(np.abs(speech).max()), 1e-9)))

@@ -1,0 +1,81 @@
+"""What a corpus script hands over: single-speaker utterances, labelled recordings, or both."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from frametk.errors import UserError
+from frametk.formats.annotations import Kind
+from frametk.settings import Frontend
+from frametk.timeline import Turn
+
+SPLITS = ("train", "dev", "test")
+EVALUATION_SHARE = 0.1  # of a corpus without splits, for each of dev and test
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """One speaker's speech, from `start` to `end` seconds of a file. None is the end of the file."""
+
+    id: str
+    speaker: str
+    audio: Path
+    start: float = 0.0
+    end: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        assert self.end is not None, "stage 1 fills in the end"
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A whole audio file with its turns or events. Stage 1 measures `seconds`."""
+
+    id: str
+    audio: Path
+    turns: Sequence[Turn]
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the user's label files."""
+
+    kind: Kind = "speakers"
+    encoding: str | None = None
+    time_unit: str = "seconds"
+    exclude: Sequence[str] = ()
+    split_seed: int = 0
+    frontend: Frontend | None = None  # whose frames the rows of ready label arrays are
+
+
+@dataclass
+class Contents:
+    """Both are keyed by split."""
+
+    speech: dict[str, list[Utterance]] = field(default_factory=dict)
+    recordings: dict[str, list[Recording]] = field(default_factory=dict)
+
+
+def split_names(names: Iterable[str], what: str, seed: int, at_least: int = 1) -> dict[str, str]:
+    """The seeded rule for a corpus without splits: each name's split, with `at_least` names in each."""
+    ordered = sorted(set(names))
+    if len(ordered) < 3 * at_least:
+        raise UserError(
+            f"Found {len(ordered)} {what}, but train, dev and test need {3 * at_least}. Add more."
+        )
+    size = max(at_least, round(EVALUATION_SHARE * len(ordered)))
+    splits = ["dev"] * size + ["test"] * size + ["train"] * (len(ordered) - 2 * size)
+    return {
+        name: splits[i]
+        for name, i in zip(ordered, np.random.default_rng(seed).permutation(len(ordered)), strict=True)
+    }
+
+
+def split_by_speaker(utterances: Sequence[Utterance], seed: int) -> dict[str, list[Utterance]]:
+    split_of = split_names((utterance.speaker for utterance in utterances), "speakers", seed, at_least=2)
+    return {split: [u for u in utterances if split_of[u.speaker] == split] for split in SPLITS}

@@ -1,0 +1,85 @@
+"""Utterances and recordings as Kaldi data directories."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from frametk.data.corpus import Recording, Utterance
+from frametk.errors import UserError
+from frametk.files import read_json, write_json
+from frametk.formats.kaldi import Segment, read_segments, read_table, read_wav_scp, write_table
+from frametk.formats.rttm import write_rttm
+from frametk.timeline import Turn, labels_of
+
+# The encoding of our own lists, which needs no detection.
+OWN_ENCODING = "utf-8"
+
+
+def _write_wav_scp(folder: Path, audio: dict[str, Path]) -> None:
+    """Audio inside the folder is listed relative to it, so that the folder can move."""
+    write_table(
+        folder / "wav.scp",
+        {
+            key: str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+            for key, path in audio.items()
+        },
+    )
+
+
+def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
+    recording_of: dict[Path, str] = {}
+    by_speaker: dict[str, list[str]] = {}
+    for utterance in sorted(utterances, key=lambda utterance: utterance.id.encode()):
+        recording_of.setdefault(utterance.audio, utterance.id)
+        by_speaker.setdefault(utterance.speaker, []).append(utterance.id)
+    _write_wav_scp(folder, {recording: audio for audio, recording in recording_of.items()})
+    write_table(
+        folder / "segments", {u.id: f"{recording_of[u.audio]} {u.start:.6f} {u.end:.6f}" for u in utterances}
+    )
+    write_table(folder / "utt2spk", {utterance.id: utterance.speaker for utterance in utterances})
+    write_table(folder / "spk2utt", {speaker: " ".join(own) for speaker, own in by_speaker.items()})
+
+
+def read_utterances(folder: Path, encoding: str | None = OWN_ENCODING) -> list[Utterance]:
+    for name in ("wav.scp", "utt2spk"):
+        if not (folder / name).is_file():
+            raise UserError(f"{folder} has no {name}. A Kaldi directory of speech needs wav.scp and utt2spk.")
+    audio = read_wav_scp(folder / "wav.scp", encoding)
+    speakers = read_table(folder / "utt2spk", encoding)
+    listing = folder / "segments"
+    if listing.exists():
+        segments = read_segments(listing, encoding)
+    else:
+        listing, segments = folder / "wav.scp", {key: Segment(key, 0.0, None) for key in audio}
+
+    if unpaired := sorted(segments.keys() ^ speakers.keys()):
+        raise UserError(
+            f"{listing} and {folder / 'utt2spk'} must list the same utterances, but {len(unpaired)} "
+            f"stand in only one of them, first '{unpaired[0]}'. Add or remove those lines."
+        )
+    for key, segment in segments.items():
+        if segment.recording not in audio:
+            raise UserError(f"{listing}: '{key}' is in recording '{segment.recording}'. Add that to wav.scp.")
+    return [
+        Utterance(key, speakers[key], audio[segment.recording], segment.start, segment.end)
+        for key, segment in sorted(segments.items())
+    ]
+
+
+def write_recordings(folder: Path, recordings: Sequence[Recording]) -> None:
+    _write_wav_scp(folder, {recording.id: recording.audio for recording in recordings})
+    write_table(folder / "reco2dur", {recording.id: repr(recording.seconds) for recording in recordings})
+    write_table(folder / "reco2num_spk", {r.id: str(len(labels_of(r.turns))) for r in recordings})
+    turns = {recording.id: recording.turns for recording in recordings}
+    write_rttm(folder / "rttm", turns)
+    write_json(folder / "turns.json", turns)  # RTTM rounds times and cannot hold a label with a space
+
+
+def read_recordings(folder: Path) -> list[Recording]:
+    """The recordings that `write_recordings` listed, or none if the folder is absent."""
+    if not folder.is_dir():
+        return []
+    seconds, turns = read_table(folder / "reco2dur", OWN_ENCODING), read_json(folder / "turns.json")
+    return [
+        Recording(key, audio, [Turn(*turn) for turn in turns[key]], float(seconds[key]))
+        for key, audio in read_wav_scp(folder / "wav.scp", OWN_ENCODING).items()
+    ]

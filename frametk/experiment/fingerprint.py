@@ -1,0 +1,46 @@
+"""Digests that change when the data does: audio by size and time, everything else by content."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from frametk.audio import is_audio
+from frametk.errors import UserError
+from frametk.files import walk_files
+from frametk.formats.annotations import ANNOTATION_SUFFIXES, is_rttm
+from frametk.formats.kaldi import read_wav_scp
+
+# Kaldi's lists have no suffix.
+_READ_SUFFIXES = {*ANNOTATION_SUFFIXES, "", ".scp", ".uem", ".npy"}
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _stamp(file: Path) -> str:
+    if not file.is_file():
+        return "missing"
+    if is_audio(file):
+        status = file.stat()
+        return f"{status.st_size} {status.st_mtime_ns}"
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _data_files(folder: Path, encoding: str | None) -> Iterator[Path]:
+    for file in walk_files(folder):
+        if is_audio(file) or file.suffix.lower() in _READ_SUFFIXES or is_rttm(file):
+            yield file
+        if file.name == "wav.scp":  # its audio may lie anywhere
+            yield from read_wav_scp(file, encoding).values()
+
+
+def fingerprint(path: Path, setting: str, encoding: str | None = None) -> str:
+    if not path.exists():
+        raise UserError(f"{setting} names {path}, which does not exist. Check the path.")
+    if not path.is_dir():
+        return digest(_stamp(path))
+    return digest([(str(file), _stamp(file)) for file in _data_files(path, encoding)])

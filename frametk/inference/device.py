@@ -1,0 +1,17 @@
+"""Choosing the device."""
+
+import torch
+
+from frametk.errors import UserError
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise UserError(
+            f"The device '{name}' is not available ({reason}). Use auto, cpu or cuda:N."
+        ) from error

@@ -1,0 +1,125 @@
+"""A network together with its front end and its place in time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from frametk.files import read_json, write_json
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.inference.windows import run_windows
+from frametk.models.network import Network, load_network, save_network
+from frametk.timeline import FrameGrid
+
+
+@dataclass
+class Signal:
+    """A recording in memory, whose features are computed once for all the networks that want them."""
+
+    samples: np.ndarray
+    extractor: FeatureExtractor
+    _features: Tensor | None = None
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.extractor.sample_rate
+
+    @property
+    def features(self) -> Tensor:
+        if self._features is None:  # not functools.cached_property, whose lock all instances share in 3.11
+            self._features = self.extractor(self.samples)
+        return self._features
+
+
+@dataclass
+class FrameModel:
+    """As it is, this is a speaker embedder: a stretch's embedding is the mean of its frames' outputs."""
+
+    network: Network
+    extractor: FeatureExtractor
+    window_seconds: float
+
+    hop_share = 0.9  # of a window; a little overlap hides the windows' edges
+
+    @property
+    def input_grid(self) -> FrameGrid:
+        rate = self.extractor.sample_rate
+        return FrameGrid(1 / rate, 0.5 / rate) if self.network.takes_waveform else self.extractor.grid
+
+    @property
+    def grid(self) -> FrameGrid:
+        return self.input_grid.strided(self.network.stride, self.network.offset)
+
+    def inputs(self, signal: Signal) -> Tensor:
+        return torch.from_numpy(signal.samples) if self.network.takes_waveform else signal.features
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def run(self, inputs: Tensor) -> np.ndarray:
+        """(frames, outputs) on `grid`, for inputs of any length."""
+        network = self.network
+        device = next(network.parameters()).device
+        if len(inputs) < network.shortest_input:
+            return self.activate(torch.zeros(0, network.outputs)).numpy()
+        window = self.input_grid.frames_in(self.window_seconds)
+        window = max(window, network.shortest_input + 2 * network.stride)
+        # A hop must not outrun the frames that a window gives.
+        hop = min(round(window * self.hop_share), network.output_frames(window) * network.stride)
+        return run_windows(
+            lambda batch: self.activate(network(batch.to(device)).float()),
+            inputs,
+            window,
+            hop,
+            network.stride,
+        )
+
+    def __call__(self, signal: Signal) -> np.ndarray:
+        return self.run(self.inputs(signal))
+
+    def _description(self) -> dict[str, Any]:
+        return {"window_seconds": self.window_seconds}
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "frames.json", self._description())
+        save_network(self.network, folder)
+
+    @classmethod
+    def load(cls, folder: Path, extractor: FeatureExtractor, device: torch.device, trust_code: bool) -> Self:
+        return cls(load_network(folder, device, trust_code), extractor, **read_json(folder / "frames.json"))
+
+
+@dataclass
+class Classifier(FrameModel):
+    """Gives each label's probability. With a softmax and a background class, the rest is background."""
+
+    labels: list[str]
+    exclusive: bool  # a softmax over the labels, in place of a sigmoid for each
+    background: bool  # whether a frame can have no label; a softmax then has it as output 0
+
+    hop_share = 0.5
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(dim=-1)[..., int(self.background) :] if self.exclusive else outputs.sigmoid()
+
+    def __call__(self, signal: Signal) -> np.ndarray:
+        probabilities = super().__call__(signal)
+        if self.background:  # nothing sounds in digital silence, whatever a network makes of it
+            probabilities[self._digitally_silent(signal, len(probabilities))] = 0
+        return probabilities
+
+    def _digitally_silent(self, signal: Signal, frames: int) -> np.ndarray:
+        """Whether a frame and both its neighbours hold one constant value."""
+        edges = self.grid.edges(frames, signal.seconds)[:-1]
+        starts = np.clip(edges * self.extractor.sample_rate, 0, len(signal.samples) - 1).astype(int)
+        sounding = np.pad(
+            np.maximum.reduceat(signal.samples, starts) > np.minimum.reduceat(signal.samples, starts), 1
+        )
+        return ~(sounding[:-2] | sounding[1:-1] | sounding[2:])
+
+    def _description(self) -> dict[str, Any]:
+        outputs = {"labels": self.labels, "exclusive": self.exclusive, "background": self.background}
+        return super()._description() | outputs

@@ -1,0 +1,109 @@
+"""What every network declares, and how one is built from its config, saved and loaded."""
+
+import dataclasses
+import pkgutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from frametk.errors import UserError
+from frametk.files import read_json, write_json
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.settings import NetworkSpec
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the data decides about a network. A frame of features is `planes` vectors of `bins` values."""
+
+    sample_rate: int
+    planes: int
+    bins: int
+    outputs: int = 0  # classes, for a network that does not choose its own size
+
+    @classmethod
+    def of(cls, extractor: FeatureExtractor, outputs: int = 0) -> "Shape":
+        settings = extractor.settings
+        bins = settings.num_ceps if settings.kind == "mfcc" else settings.num_mel_bins
+        return cls(settings.sample_rate, extractor.size // bins, bins, outputs)
+
+
+class Network(nn.Module):
+    """Maps (batch, frames, features), or (batch, samples), to (batch, output frames, outputs).
+
+    Output j is centred on input `j * stride + offset`. All label and event times derive from that.
+    `forward` also takes each row's true length when a batch is padded, and padding must not change a result.
+    """
+
+    takes_waveform = False
+    stride = 1
+    offset = 0.0
+    shortest_input = 1
+    spec: NetworkSpec
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.outputs = shape.outputs
+
+    def output_frames(self, inputs: int) -> int:
+        return -(-inputs // self.stride)
+
+    def load_pretrained(self) -> bool:
+        """Fetch starting weights, for a network that has any, and say whether it did."""
+        return False
+
+    def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
+        raise NotImplementedError
+
+
+def network_class(target: str) -> type[Network]:
+    try:
+        found = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"Cannot import the network '{target}' ({error}). Check its _target_.") from error
+    if not (isinstance(found, type) and issubclass(found, Network)):
+        raise UserError(
+            f"'{target}' is not a subclass of frametk.models.network.Network. Check its _target_."
+        )
+    return found
+
+
+def build_network(spec: NetworkSpec, shape: Shape) -> Network:
+    arguments = {key: value for key, value in spec.items() if key != "_target_"}
+    network = network_class(spec["_target_"])(shape, **arguments)
+    network.spec = spec
+    return network
+
+
+def place(module: Module, device: torch.device) -> Module:
+    return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def save_network(network: Network, folder: Path) -> None:
+    write_json(folder / "network.json", {"spec": network.spec, "shape": dataclasses.asdict(network.shape)})
+    weights = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
+    (folder / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
+
+
+def load_network(folder: Path, device: torch.device, trust_code: bool) -> Network:
+    """A model folder may name frametk's own networks. Importing anything else would run its code."""
+    stored = read_json(folder / "network.json")
+    target = stored["spec"]["_target_"]
+    if not trust_code and not (target.startswith("frametk.models.") and target.count(".") == 3):
+        raise UserError(f"{folder} needs the code of '{target}'. If you trust it, add --trust-code.")
+    network = build_network(stored["spec"], Shape(**stored["shape"]))
+    try:
+        network.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise UserError(
+            f"{folder / 'weights.safetensors'} is damaged ({reason}). Copy or pack it again."
+        ) from error
+    return place(network, device).eval()

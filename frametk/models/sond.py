@@ -1,0 +1,92 @@
+"""A compact SOND: who is speaking in each frame, as a softmax over the power set of the profiles."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from frametk.data.powerset import power_set
+from frametk.models.layers import ConvBlock, as_frames, as_map
+from frametk.models.network import Network, Shape
+
+_IMPOSSIBLE = -1e4  # a logit; finite, so that multiplying by zero is safe
+_LARGEST_SET = 6
+
+
+class CompactSond(Network):
+    """Every speaker's cosines, with the overlap detector's outputs, go through one shared network.
+
+    A set's logit is the sum of its members' logits and a logit for its size. So the network is
+    indifferent to the order and the number of the speakers, and works with any embedder.
+    `shape.outputs` is the number of the detector's outputs.
+    """
+
+    def __init__(self, shape: Shape, channels: int, dilations: list[int], cosine_frames: list[int]) -> None:
+        super().__init__(shape)
+        self.cosine_frames = [frames | 1 for frames in cosine_frames]
+        self.first = ConvBlock(3 * len(cosine_frames) + 2 * shape.outputs + 1, channels, (3, 1))
+        self.blocks = nn.ModuleList(
+            ConvBlock(channels, channels, (3, 1), dilation=step) for step in dilations
+        )
+        self.exchanges = nn.ModuleList(nn.Linear(channels, channels) for _ in dilations)
+        self.speaker_head = nn.Linear(channels, 1)
+        self.size_head = nn.Linear(channels + shape.outputs, _LARGEST_SET + 1)
+
+    def _evidence(self, embeddings: Tensor, profiles: Tensor, present: Tensor) -> Tensor:
+        """(batch, speakers, frames, 3 * stretches + 1), in float32 since cosines differ in their last digits."""
+        with torch.autocast(embeddings.device.type, enabled=False):
+            profiles = functional.normalize(profiles, dim=2)
+            sums = functional.pad(embeddings, (0, 0, 1, 0)).cumsum(dim=1)
+            frame = torch.arange(embeddings.shape[1], device=embeddings.device)
+            stretches = (
+                sums[:, (frame + width // 2 + 1).clamp(max=len(frame))]
+                - sums[:, (frame - width // 2).clamp(min=0)]
+                for width in self.cosine_frames
+            )
+            cosines = torch.stack(
+                [profiles @ functional.normalize(each, dim=2).mT for each in stretches], dim=3
+            )
+            best = (
+                cosines.masked_fill(~present[:, :, None, None], -1)
+                .amax(dim=1, keepdim=True)
+                .expand_as(cosines)
+            )
+            # How much a profile resembles its nearest rival says how far its cosines can be trusted.
+            others = present[:, None] & ~torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
+            rival = (profiles @ profiles.mT).masked_fill(~others, 0).amax(dim=2)
+            return torch.cat(
+                [cosines, cosines - best, best, rival[..., None, None].expand_as(best[..., :1])], dim=3
+            )
+
+    def forward(  # type: ignore[override]
+        self, embeddings: Tensor, voices: Tensor, profiles: Tensor, present: Tensor, max_overlap: int
+    ) -> Tensor:
+        """(batch, frames, classes) logits of the power set of the slots.
+
+        embeddings: (batch, frames, size)
+        voices: (batch, frames, outputs), the overlap detector's probabilities
+        profiles: (batch, slots, size)
+        present: (batch, slots), false for a slot without a profile
+        """
+        voice_logits = voices.logit(eps=1e-4) / 4
+        row = present.nonzero()[:, 0]  # empty slots are not computed
+        shared = torch.cat([voices, voice_logits], dim=2)[row]
+        hidden = torch.cat([self._evidence(embeddings, profiles, present)[present], shared], dim=2)
+        averaging = functional.one_hot(row, len(present)).T / present.sum(dim=1, keepdim=True)
+
+        def mean_over_speakers(values: Tensor) -> Tensor:
+            return (averaging @ values.flatten(1)).unflatten(1, values.shape[1:])
+
+        def convolve(block: nn.Module, values: Tensor) -> Tensor:
+            return as_frames(block(as_map(values, values.shape[2]), None)[0])
+
+        hidden = convolve(self.first, hidden)
+        for block, exchange in zip(self.blocks, self.exchanges, strict=True):
+            hidden = convolve(block, hidden + exchange(mean_over_speakers(hidden)).index_select(0, row))
+
+        members = embeddings.new_full((*present.shape, embeddings.shape[1]), _IMPOSSIBLE)
+        members[present] = self.speaker_head(hidden)[..., 0].float()
+        sizes = self.size_head(torch.cat([mean_over_speakers(hidden), voice_logits], dim=2)).float()
+        sets = torch.from_numpy(power_set(present.shape[1], max_overlap).members).to(embeddings)
+        with torch.autocast(embeddings.device.type, enabled=False):
+            size_of_set = functional.one_hot(sets.sum(dim=1).long(), _LARGEST_SET + 1)
+            return torch.cat([members.mT, sizes], dim=2) @ torch.cat([sets, size_of_set], dim=1).T

@@ -1,0 +1,64 @@
+"""Stage 6: the frame model, an overlap detector or a classifier of sound events."""
+
+from frametk.data.acoustics import Noises
+from frametk.errors import UserError
+from frametk.experiment.experiment import Job
+from frametk.files import read_json
+from frametk.inference.frame_model import Classifier
+from frametk.models.network import Shape
+from frametk.progress import say
+from frametk.stages.training import new_network, train
+from frametk.tasks.chunks import StoredSet
+from frametk.tasks.frames import FrameTask, OverlapTask
+
+# A smaller share of unlabelled frames is taken as slack between the labels of a task such as phones.
+_LEAST_BACKGROUND_SHARE = 0.002
+
+
+def _event_outputs(training: StoredSet, output: str) -> tuple[bool, bool]:
+    """Whether the classes exclude each other, and whether there is a background."""
+    frames = unlabelled = overlapped = 0
+    for recording in training.recordings:
+        active = training.activity(recording).sum(axis=1)
+        frames, unlabelled, overlapped = (
+            frames + len(active),
+            unlabelled + sum(active == 0),
+            overlapped + sum(active > 1),
+        )
+    if overlapped and output == "softmax":
+        raise UserError(
+            f"Classes overlap in {overlapped} training frames, and a softmax can keep only one. "
+            "Set events.loss.output=auto."
+        )
+    exclusive, background = (
+        not overlapped and output != "sigmoid",
+        unlabelled > _LEAST_BACKGROUND_SHARE * frames,
+    )
+    say(
+        f"  {'one class' if exclusive else 'any classes'} a frame, {'with' if background else 'without'} background"
+    )
+    return bool(exclusive), bool(background)
+
+
+def run(job: Job) -> None:
+    settings = job.config.events or job.config.osd
+    assert settings
+    training, dev = (
+        StoredSet(job.inputs["features"], job.inputs["labels"], name) for name in ("train", "dev")
+    )
+    extractor = training.extractor
+    if job.config.events:
+        task_type, labels = FrameTask, read_json(job.inputs["labels"] / "classes.json")
+        exclusive, background = _event_outputs(training, settings.loss.output)
+    else:
+        task_type, labels, exclusive, background = OverlapTask, list(OverlapTask.LABELS), False, True
+
+    network = new_network(job, settings, Shape.of(extractor, len(labels) + (exclusive and background)))
+    model = Classifier(network, extractor, settings.train.chunk_seconds, labels, exclusive, background)
+    noises = (
+        Noises.listed_in(job.inputs["prepare"], extractor.sample_rate) if settings.waveform_augment else None
+    )
+    task = task_type(model, training, dev, noises, settings)
+    task.starts_trained = network.load_pretrained()
+    train(job, settings, task)
+    model.save(job.out / "model")

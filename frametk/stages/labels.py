@@ -1,0 +1,60 @@
+"""Stage 4: activity by frame and speaker or class, and for diarization the power-set table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from frametk.data.arrays import array_path, open_array, save_array
+from frametk.data.labels import frame_activity
+from frametk.data.lists import read_recordings
+from frametk.data.powerset import PowerSet
+from frametk.experiment.experiment import Job
+from frametk.files import write_json, write_text
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.progress import say
+from frametk.timeline import labels_of
+
+
+def _write_power_set_table(path: Path, coding: PowerSet, training: Sequence[Path]) -> None:
+    """Speakers take slots by how much they say; batches shuffle them."""
+    counts = np.zeros(len(coding), dtype=int)
+    crowded_frames = crowded_recordings = 0
+    for activity in map(open_array, training):
+        crowded_frames += int((activity.sum(axis=1) > coding.max_overlap).sum())
+        crowded_recordings += activity.shape[1] > coding.speakers
+        slots = activity[:, np.argsort(-activity.sum(axis=0), kind="stable")[: coding.speakers]]
+        encoded = coding.encode(np.pad(slots, ((0, 0), (0, coding.speakers - slots.shape[1]))))
+        counts += np.bincount(encoded[slots.any(axis=1) == activity.any(axis=1)], minlength=len(coding))
+    rows = [
+        f"{index}\t{' '.join(map(str, np.flatnonzero(members))) or 'silence'}\t{counts[index]}"
+        for index, members in enumerate(coding.members)
+    ]
+    write_text(path, "\n".join(["class\tslots\tframes", *rows]) + "\n")
+    say(
+        f"  power set: {len(coding)} classes, {np.count_nonzero(counts)} seen in train; {crowded_frames} frames "
+        f"with more than {coding.max_overlap} voices, {crowded_recordings} recordings with more than "
+        f"{coding.speakers} speakers"
+    )
+
+
+def run(job: Job) -> None:
+    features, size = job.inputs["features"], job.config.power_set
+    grid = FeatureExtractor.load(features).grid
+    sets = {subset: read_recordings(features / subset) for subset in ("train", "held_out", "dev")}
+    classes = labels_of(turn for recording in sets["train"] for turn in recording.turns)
+    for subset, recordings in sets.items():
+        for recording in recordings:
+            # A column a speaker of this recording, or a column a class of the corpus.
+            columns = labels_of(recording.turns) if size else classes
+            turns = [turn for turn in recording.turns if size or turn.label in classes]
+            frames = len(open_array(array_path(features, subset, recording.id)))
+            activity = frame_activity(turns, columns, grid, frames, job.config.labels)
+            save_array(array_path(job.out, subset, recording.id), activity)
+    if size:
+        training = [array_path(job.out, "train", recording.id) for recording in sets["train"]]
+        _write_power_set_table(
+            job.out / "power_set.tsv", PowerSet(size.max_speakers, size.max_overlap), training
+        )
+    else:
+        write_json(job.out / "classes.json", classes)

@@ -1,0 +1,56 @@
+"""Checks that need the networks' code, made before any stage does work."""
+
+import inspect
+from typing import Any
+
+from frametk.errors import UserError
+from frametk.experiment.config import lookup, nearest
+from frametk.settings import Config, NetworkSpec
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    if item_hints := getattr(hint, "__args__", None):
+        if getattr(hint, "__origin__", None) is list:
+            return isinstance(value, list) and all(_fits(item, item_hints[0]) for item in value)
+        return True
+    if hint in (int, float):
+        return type(value) in (int, hint) and value >= 0
+    return isinstance(value, hint) if hint in (str, bool) else True
+
+
+def _check_arguments(key: str, spec: NetworkSpec, network_type: type) -> None:
+    _, *listed = inspect.signature(network_type, eval_str=True).parameters.values()
+    parameters = {parameter.name: parameter for parameter in listed}
+    for name, value in spec.items():
+        if name == "_target_":
+            continue
+        if name not in parameters:
+            raise UserError(
+                f"Unknown setting '{key}.{name}'. Did you mean '{key}.{nearest(name, [*parameters, '_target_'])}'?"
+            )
+        if not _fits(value, hint := parameters[name].annotation):
+            raise UserError(
+                f"{key}.{name} is {value!r}, but must be a valid {inspect.formatannotation(hint)}."
+            )
+    for name, parameter in parameters.items():
+        if name not in spec and parameter.default is inspect.Parameter.empty:
+            raise UserError(f"{key}.{name} needs a value. Set it in the model's YAML.")
+
+
+def check_networks(config: Config) -> None:
+    from frametk.data.powerset import PowerSet
+    from frametk.frontend.extractor import FeatureExtractor
+    from frametk.inference.device import choose_device
+    from frametk.models.network import Shape, build_network, network_class
+
+    choose_device(config.runtime.device)
+    if config.power_set:
+        PowerSet(config.power_set.max_speakers, config.power_set.max_overlap)
+    shape = Shape.of(FeatureExtractor(config.frontend), outputs=3)
+    for key in ("speaker.model", "osd.model", "events.model", "sond.model"):
+        if spec := lookup(config, key):
+            _check_arguments(key, spec, network_class(str(spec.get("_target_"))))
+            try:
+                build_network(spec, shape)
+            except (ValueError, RuntimeError, ZeroDivisionError) as error:
+                raise UserError(f"{key} cannot be built ({error}). Check its settings.") from error

@@ -1,0 +1,198 @@
+"""Learning to label frames: sound events, or the number of voices for overlap detection."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from frametk.audio import amplitude, change_speed, rms
+from frametk.data.acoustics import Noises, add_noise, draw
+from frametk.data.labels import PADDING
+from frametk.frontend.augment import augment_features
+from frametk.inference.frame_model import Classifier, Signal
+from frametk.progress import say
+from frametk.scoring.detection import mask_counts
+from frametk.settings import Frames, WaveformAugment
+from frametk.tasks.chunks import StoredSet
+from frametk.training.loop import Batch, Task
+
+
+class FrameTask(Task):
+    """Classifies frames into the corpus's classes. Macro F1 picks the checkpoint."""
+
+    name = "events"
+    metric = "macro_f1"
+    lower_is_better = False
+
+    def __init__(
+        self, model: Classifier, train: StoredSet, dev: StoredSet, noises: Noises | None, settings: Frames
+    ) -> None:
+        self.model, self.train, self.dev, self.noises, self.settings = model, train, dev, noises, settings
+        self.module = model.network
+        totals, frames = np.zeros(len(model.labels) + 1), 0
+        for recording in train.recordings if settings.loss.balance != "none" else []:
+            targets = self._targets(self._sources(train.activity(recording)))
+            totals += [np.sum(~targets.any(axis=1)), *targets.sum(axis=0)]
+            frames += len(targets)
+        self.shares = (totals + 1) / (frames + 1)  # of frames with no label, then with each label
+
+    def _sources(self, activity: np.ndarray) -> np.ndarray:
+        """What adds up when two chunks are mixed."""
+        return activity.astype(int)
+
+    def _targets(self, sources: np.ndarray) -> np.ndarray:
+        """(frames, labels) booleans."""
+        return sources > 0
+
+    def _chunk_of_features(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
+        recording, grid = self.train.draw(rng), self.model.input_grid
+        frames, total = grid.frames_in(self.settings.train.chunk_seconds), len(self.train.activity(recording))
+        first = int(rng.integers(max(total - frames, 0) + 1))
+        inputs = self.train.features(recording, first, first + frames)
+        times = first * grid.step_seconds + self.model.grid.centres(
+            self.model.network.output_frames(len(inputs))
+        )
+        return inputs, self._sources(self.train.activity(recording, times))
+
+    def _chunk_of_audio(
+        self, rng: np.random.Generator, augment: WaveformAugment | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Samples, and sources for at least as many frames as the network will give."""
+        recording, seconds = self.train.draw(rng), self.settings.train.chunk_seconds
+        speed = draw(rng, augment.speeds) if augment else 1.0
+        # Starts beyond the ends are pulled back, or a short clip's ends would hardly ever be seen.
+        spare = max(recording.seconds - seconds * speed, 0)
+        start = float(np.clip(rng.uniform(-seconds / 4, spare + seconds / 4), 0, spare))
+        samples = change_speed(self.train.samples(recording, start, start + seconds * speed + 0.001), speed)
+        samples = samples[: round(seconds * self.model.extractor.sample_rate)]
+        if augment:
+            samples = samples * np.float32(amplitude(rng.uniform(-1, 1) * augment.gain_db))
+        times = start + speed * self.model.grid.centres(math.ceil(seconds / self.model.grid.step_seconds) + 1)
+        sources = self._sources(self.train.activity(recording, times))
+        return samples, sources * (times < recording.seconds + self.model.grid.step_seconds)[:, None]
+
+    def _chunk(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
+        augment, model = self.settings.waveform_augment, self.model
+        if not augment and not model.network.takes_waveform:
+            return self._chunk_of_features(rng)
+        samples, sources = self._chunk_of_audio(rng, augment)
+        if augment and model.background and rng.random() < augment.mix_probability:
+            more_samples, more_sources = self._chunk_of_audio(rng, augment)
+            samples[: len(more_samples)] += more_samples[: len(samples)]
+            sources += more_sources
+        if augment and self.noises and rng.random() < augment.noise_probability:
+            samples = add_noise(
+                samples, self.noises.excerpt(rng, len(samples)), rms(samples), draw(rng, augment.snr_db)
+            )
+        shortest = (
+            model.network.shortest_input
+            if model.network.takes_waveform
+            else model.extractor.settings.length_samples
+        )
+        inputs = model.inputs(Signal(np.pad(samples, (0, max(0, shortest - len(samples)))), model.extractor))
+        return inputs, sources[: model.network.output_frames(len(inputs))]
+
+    def batch(self, rng: np.random.Generator) -> Batch:
+        chunks = [self._chunk(rng) for _ in range(self.settings.train.batch_size)]
+        lengths = np.array([len(inputs) for inputs, _ in chunks])
+        inputs = pad_sequence([inputs for inputs, _ in chunks], batch_first=True)
+        if not self.model.network.takes_waveform:
+            inputs = augment_features(rng, inputs, lengths, self.model.extractor, self.settings.augment)
+        targets = pad_sequence([torch.from_numpy(self._targets(s)).float() for _, s in chunks], True, PADDING)
+        if self.settings.loss.balance == "downsample_background":
+            kept_share = self.shares[1:].max() / self.shares[0]  # as much as the commonest class
+            dropped = torch.from_numpy(rng.random(targets.shape[:2]) > kept_share)
+            targets[dropped & (targets == 0).all(dim=2)] = PADDING
+        batch = {"inputs": inputs, "targets": targets}
+        return batch if lengths.min() == lengths.max() else batch | {"lengths": torch.from_numpy(lengths)}
+
+    def _positive_weights(self) -> np.ndarray:
+        loss = self.settings.loss
+        inverse_odds = (1 - self.shares[1:]) / self.shares[1:] if loss.balance == "class_weights" else 1.0
+        return np.full(len(self.model.labels), loss.pos_weight) * inverse_odds
+
+    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
+        counted = batch["targets"][..., 0] != PADDING
+        logits = self.model.network(batch["inputs"], batch.get("lengths")).float()[counted]
+        targets = batch["targets"][counted]
+        if not self.model.exclusive:
+            weights = logits.new_tensor(self._positive_weights())
+            losses = functional.binary_cross_entropy_with_logits(
+                logits, targets, pos_weight=weights, reduction="none"
+            )
+            return losses.sum() / max(len(losses), 1), {}
+
+        shares = self.shares
+        if self.model.background:
+            targets = torch.cat([(targets == 0).all(dim=1, keepdim=True), targets], dim=1)
+        else:
+            shares = shares[1:]
+        # Mixed chunks can put two classes in a frame, which then share it.
+        targets = targets / targets.sum(dim=1, keepdim=True).clamp(min=1)
+        if self.settings.loss.balance == "class_weights":
+            targets = targets * logits.new_tensor(1 / shares)
+        return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp(min=1e-6), {}
+
+    def _dev_outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """(frames, labels) targets and probabilities, over all of dev."""
+        truths, probabilities = [], []
+        for recording in self.dev.recordings:
+            waveform = self.model.network.takes_waveform
+            inputs = (
+                torch.from_numpy(self.dev.samples(recording)) if waveform else self.dev.features(recording)
+            )
+            probabilities.append(self.model.run(inputs))
+            activity = self.dev.activity(recording, self.model.grid.centres(len(probabilities[-1])))
+            truths.append(self._targets(self._sources(activity)))
+        return np.concatenate(truths), np.concatenate(probabilities)
+
+    def evaluate(self) -> dict[str, float]:
+        truth, probabilities = self._dev_outputs()
+        if self.model.exclusive:
+            best = probabilities.max(axis=1, keepdims=True)
+            predicted = (probabilities == best) & (best >= 1 - probabilities.sum(axis=1, keepdims=True))
+        else:
+            predicted = probabilities >= 0.5
+        if not predicted.any():
+            say("  the model predicts only background; if that lasts, try events.loss.balance=class_weights")
+        counts = {
+            label: mask_counts(truth[:, column], predicted[:, column])
+            for column, label in enumerate(self.model.labels)
+            if truth[:, column].any()
+        }
+        macro_f1 = sum(each.f1 for each in counts.values()) / max(len(counts), 1)
+        return {"macro_f1": macro_f1, **{f"recall_{label}": each.recall for label, each in counts.items()}}
+
+
+class OverlapTask(FrameTask):
+    """One logit each for at least one, two and three voices."""
+
+    LABELS = ("speech", "overlap", "three_voices")
+    name = "osd"
+    metric = "mean_f1"
+
+    def _sources(self, activity: np.ndarray) -> np.ndarray:
+        return activity.sum(axis=1, keepdims=True)
+
+    def _targets(self, sources: np.ndarray) -> np.ndarray:
+        return sources > np.arange(len(self.LABELS))
+
+    def _positive_weights(self) -> np.ndarray:
+        weights = super()._positive_weights()
+        weights[0] = 1  # speech is not the rare class
+        return weights
+
+    def evaluate(self) -> dict[str, float]:
+        """F1 at the best threshold, since stage 8 will tune it."""
+        truth, probabilities = self._dev_outputs()
+        speech, overlap = (
+            max(
+                mask_counts(truth[:, column], probabilities[:, column] >= t).f1
+                for t in np.arange(0.1, 0.91, 0.05)
+            )
+            for column in (0, 1)
+        )
+        return {"speech_f1": speech, "overlap_f1": overlap, "mean_f1": (speech + overlap) / 2}

@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import DATA, RATE, config_of, needs_data
+
+from frametk.audio import rms, write_audio
+from frametk.data.acoustics import Noises, Room, record
+from frametk.data.corpus import Utterance
+from frametk.data.pauses import trim_pauses
+from frametk.data.simulation import Simulator
+from frametk.data.turn_taking import draw_turns
+from frametk.data.voices import Voice
+from frametk.formats.annotations import read_annotations
+from frametk.settings import Range
+from frametk.timeline import FrameGrid, Turn, merge_turns, spans_with_voices, total_seconds
+
+PITCHES = {"a": 500, "b": 1500, "c": 3000}
+
+
+def tone(hertz, seconds):
+    return (0.1 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * RATE)) / RATE)).astype(np.float32)
+
+
+@pytest.fixture
+def simulator(tmp_path):
+    voices = []
+    for name, hertz in PITCHES.items():
+        write_audio(tmp_path / f"{name}.wav", tone(hertz, 2), RATE)
+        voices.append(Voice(name, [Utterance(name, name, tmp_path / f"{name}.wav", 0, 2)], RATE))
+    dry = ("simulate.acoustics.reverb_probability=0", "simulate.acoustics.noise_probability=0")
+    return Simulator(voices, [], Noises([], RATE), config_of("demo", *dry).simulate, RATE, for_training=False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_reference_says_what_is_in_the_audio(simulator, seed):
+    samples, turns = simulator.meeting(np.random.default_rng(seed))
+    spectra = np.abs(np.fft.rfft(samples.reshape(-1, 160) * np.hanning(160)))[
+        :, [h // 100 for h in PITCHES.values()]
+    ]
+    labelled = FrameGrid(0.01, 0.005).activity(turns, list(PITCHES), len(spectra))
+    assert labelled.any()
+    assert ((spectra > 0.1 * spectra.max()) != labelled).mean() < 0.005
+    assert turns == merge_turns(turns)
+
+
+def test_a_seed_gives_one_meeting(simulator):
+    first, again, other = (simulator.meeting(np.random.default_rng(seed)) for seed in (1, 1, 2))
+    assert np.array_equal(first[0], again[0])
+    assert first[1] == again[1] != other[1]
+
+
+def test_a_given_pattern_is_followed(simulator):
+    pattern = [Turn(1, 10, "x"), Turn(8, 20, "y"), Turn(25, 30, "x")]
+    _, turns = replace(simulator, patterns=[[pattern]]).meeting(np.random.default_rng(0))
+    assert [turn[:2] for turn in turns] == [turn[:2] for turn in pattern]
+    assert turns[0].label == turns[2].label != turns[1].label
+
+
+@needs_data
+def test_built_in_turn_taking_overlaps_about_as_much_as_ami():
+    def overlap_share(meetings):
+        speech, overlap = (
+            sum(total_seconds(spans_with_voices(turns, n)) for turns in meetings) for n in (1, 2)
+        )
+        return overlap / speech
+
+    real = read_annotations(
+        DATA / "annotations/AMI-diarization-setup/only_words/rttms/train", "speakers"
+    ).values()
+    drawn = [draw_turns(np.random.default_rng(seed), 1000, 4) for seed in range(10)]
+    assert overlap_share(drawn) == pytest.approx(overlap_share(real), abs=0.04)
+
+
+def test_a_room_has_the_decay_and_the_direct_share_that_it_was_given():
+    responses = np.array(
+        [Room(0.5, 1.0, 3.0, np.ones(1)).response(np.random.default_rng(seed), RATE) for seed in range(20)]
+    )
+    energy = (responses**2).mean(axis=0)
+    assert 10 * np.log10(energy[0] / energy[1:].sum()) == pytest.approx(3, abs=1.5)
+    remaining_db = 10 * np.log10(np.cumsum(energy[::-1])[::-1])
+    assert remaining_db[RATE // 10] - remaining_db[RATE // 10 + RATE // 4] == pytest.approx(30, abs=2)
+
+
+def test_noise_and_level_are_as_set():
+    settings = replace(
+        config_of("demo").simulate.acoustics,
+        noise_probability=1,
+        snr_db=Range(10, 10),
+        level_dbfs=Range(-40, -40),
+    )
+    speech = tone(500, 4)
+    noise = record(
+        np.random.default_rng(0), speech, rms(speech), Noises([], RATE), settings
+    ) - speech * 0.01 / rms(speech)
+    assert 20 * np.log10(rms(noise)) == pytest.approx(-50, abs=0.1)
+
+
+def test_long_pauses_go_and_short_ones_stay():
+    silence = np.zeros(RATE, np.float32)
+    samples = np.concatenate(
+        [silence, tone(500, 1), silence[:1600], tone(500, 1), silence, tone(500, 1), silence]
+    )
+    assert len(trim_pauses(samples, RATE, 32, 0.25)) == 3.1 * RATE
+    assert len(trim_pauses(silence, RATE, 32, 0.25)) == 0

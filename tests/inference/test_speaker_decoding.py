@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+
+from frametk.data.powerset import power_set
+from frametk.data.turn_taking import draw_turns
+from frametk.inference.clustering import cluster_speakers
+from frametk.inference.diarization import Decisions, diarize
+from frametk.inference.evidence import Evidence, unit
+from frametk.inference.profiles import profiles_from
+from frametk.inference.sond import SondModel
+from frametk.scoring.der import diarization_errors
+from frametk.tasks.sond import frame_errors
+from frametk.timeline import FrameGrid, Turn, labels_of
+
+GRID = FrameGrid(0.04, 0.0125)
+
+
+def evidence_of(turns, seconds, room=0.0):
+    """What perfect networks would give, with noise. `room` is added to every voice alike."""
+    rng = np.random.default_rng(0)
+    activity = GRID.activity(turns, labels_of(turns), round(seconds / 0.04))
+    voices, counts = unit(rng.normal(size=(activity.shape[1] + 1, 64))), activity.sum(axis=1, keepdims=True)
+    embeddings = activity @ voices[1:] + room * voices[0] + rng.normal(0, 0.3, (len(activity), 64))
+    return Evidence(embeddings.astype(np.float32), (counts > np.arange(3)).astype(np.float32), GRID, seconds)
+
+
+def taking_turns(speakers, rounds):
+    return [
+        Turn(5 * i, 5 * i + 4.5, str(i % speakers)) for i in range(speakers * rounds)
+    ], 5 * speakers * rounds
+
+
+@pytest.mark.parametrize("room", [0, 2])
+@pytest.mark.parametrize(("speakers", "rounds"), [(1, 1), (1, 40), (2, 2), (5, 6), (21, 4), (4, 150)])
+def test_speakers_are_counted_in_any_room(speakers, rounds, room):
+    assert len(cluster_speakers(evidence_of(*taking_turns(speakers, rounds), room), 1.0)) == speakers
+
+
+def test_a_given_count_is_obeyed():
+    evidence = evidence_of(*taking_turns(4, 5))
+    assert [len(cluster_speakers(evidence, 1.0, num_speakers=count)) for count in (1, 3, 7)] == [1, 3, 7]
+    assert [len(cluster_speakers(evidence, 1.0, max_speakers=count)) for count in (3, 7)] == [3, 4]
+
+
+def test_the_overlap_detector_mends_what_clustering_misses():
+    turns = draw_turns(np.random.default_rng(0), 300, speakers=3)
+    evidence = evidence_of(turns, 300)
+    alone, with_osd = (
+        diarization_errors(turns, diarize(evidence, None, Decisions(method))[0]).percentages()
+        for method in ("clustering", "clustering_osd")
+    )
+    assert alone["miss"] > 8
+    assert with_osd["der"] < 3
+
+
+def test_a_profile_comes_from_solo_frames_or_else_the_least_overlapped():
+    activity = np.array([[1, 0, 0, 0], [1, 1, 0, 0], [1, 1, 1, 0]], dtype=bool)
+    assert profiles_from(np.eye(3), activity).tolist() == np.eye(3).tolist()
+
+
+class NearestProfile(torch.nn.Linear):
+    """Stands in for a trained SOND."""
+
+    def forward(self, embeddings, voices, profiles, present, max_overlap):
+        smoothed = torch.nn.functional.avg_pool1d(embeddings.mT, 9, 1, 4).mT
+        members = torch.tensor(power_set(profiles.shape[1], max_overlap).members).float()
+        return (
+            5 * smoothed @ profiles.mT @ members.T
+            - 99 * (members.sum(dim=1) - voices.sum(dim=2, keepdim=True)).abs()
+        )
+
+
+def test_more_speakers_than_slots_are_all_kept():
+    turns, seconds = taking_turns(21, 3)
+    found, _ = diarize(evidence_of(turns, seconds), SondModel(NearestProfile(1, 1), 16.0, 8, 2), Decisions())
+    assert len(labels_of(found)) == 21
+    assert diarization_errors(turns, found).percentages()["der"] < 2
+
+
+def test_training_diagnostics_split_the_error():
+    truth = np.array([[1, 0], [1, 1], [0, 0], [0, 1], [1, 0]], dtype=bool)
+    found = np.array([[1, 0], [1, 0], [0, 1], [1, 0], [0, 0]], dtype=bool)
+    assert frame_errors(truth, found) == pytest.approx(
+        {"der": 80, "mi": 40, "fa": 20, "cf": 20, "sad_mr": 25, "sad_fr": 25}
+    )

@@ -1,0 +1,63 @@
+"""What several test modules share."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from frametk.experiment.config import load_config
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("FRAMETK_DATA", ROOT.parent / "shared" / "data"))
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs the benchmark data")
+RATE = 16000
+
+# The demo at about a third of its size.
+SMALL_DEMO = (
+    "corpus.options.sentences_per_voice=4",
+    "simulate.train_meetings=40",
+    "simulate.held_out_meetings=30",
+    "simulate.dev_meetings=6",
+    "simulate.test_meetings=8",
+    "speaker.train.steps=120",
+    "osd.train.steps=120",
+    "sond.train.steps=100",
+)
+
+
+def config_of(recipe, *overrides):
+    return load_config(ROOT / "recipes" / recipe, overrides)
+
+
+_FRONTEND = config_of("demo").frontend
+
+
+def frontend_settings(**changes):
+    return replace(_FRONTEND, **changes)
+
+
+def copy_recipe(name, folder):
+    ignored = shutil.ignore_patterns("exp", "store", "downloads")
+    return shutil.copytree(ROOT / "recipes" / name, folder / name, ignore=ignored)
+
+
+def shell_environment():
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"FRAMETK_ROOT": str(ROOT), "PATH": path}
+
+
+def run_sh(folder, *arguments, cwd=None, check=True):
+    done = subprocess.run(
+        [folder / "run.sh", *map(str, arguments)],
+        cwd=cwd or folder,
+        env=shell_environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert not check or done.returncode == 0, done.stderr
+    return done
