@@ -212,6 +212,7 @@ class Frames:
     model: NetworkSpec
     optim: Optim
     train: Train
+    window_seconds: Seconds | None
     loss: FrameLoss
     augment: FeatureAugment
     waveform_augment: WaveformAugment | None

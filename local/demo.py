@@ -21,8 +21,8 @@ PHRASES = (
     "seven yellow chairs|a huge wooden bridge|the village map|both telescopes|some fresh cheese|every third page",
     "behind the station|without a word|for the museum|near the harbour|with great pleasure|in the kitchen",
 )
-# Effects more than voices, or copies of another voice under a new name.
-_LEFT_OUT = re.compile(r"whisper|robo|demonic|fast|tweaky|anxious| ", re.IGNORECASE)
+# Effects more than voices, copies under a new name, and voices whose echo is as loud as a second speaker.
+_LEFT_OUT = re.compile(r"whisper|robo|demonic|fast|tweaky|anxious|ricishay|alicia|marco| ", re.IGNORECASE)
 _SYNCHRONOUS, _DO_NOT_EXIT = 2, 0x8000
 _RATE, _PITCH = 1, 3
 

@@ -11,9 +11,10 @@ optim:
 train:
   steps: 1500
   batch_size: 16
-  chunk_seconds: 5.0  # also the window at inference
+  chunk_seconds: 5.0
   evaluations: 15  # on dev, evenly spaced
   patience: 8  # evaluations without gain before stopping
+window_seconds: null  # at inference; null is chunk_seconds
 
 loss:
   output: auto  # a softmax, or a sigmoid for each class if classes overlap in train; or softmax, sigmoid

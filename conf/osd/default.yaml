@@ -4,16 +4,17 @@ defaults:
 
 optim:
   name: muon  # or adamw
-  lr: 4e-3
+  lr: 5e-3
   weight_decay: 0.1
   warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
   clip_norm: 5.0
 train:
-  steps: 3500
+  steps: 4500
   batch_size: 24
-  chunk_seconds: 5.0  # also the window at inference
+  chunk_seconds: 5.0
   evaluations: 10  # on dev, evenly spaced
   patience: 6  # evaluations without gain before stopping
+window_seconds: null  # at inference; null is chunk_seconds
 
 loss:
   output: sigmoid  # one logit each for at least one, two and three voices

@@ -9,10 +9,10 @@ optim:
   warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
   clip_norm: 5.0
 train:
-  steps: 1500
+  steps: 600
   batch_size: 12
   chunk_seconds: 16.0  # also the window at inference
-  evaluations: 10  # on dev, evenly spaced
+  evaluations: 6  # on dev, evenly spaced
   patience: 6  # evaluations without gain before stopping
 
 absent_speakers: 2  # at most, of profiles from other meetings in a chunk's slots

@@ -13,6 +13,7 @@ from frametk.timeline import Turn, labels_of, spans_with_voices, total_seconds
 
 OVERRUN_LIMIT_SECONDS = 0.5  # as in Kaldi: less than this is rounding, and is clipped
 _PROBLEMS_SHOWN = 30
+_LONGEST_PHONE_SYMBOL = 2  # phonetic alphabets tell `s` from `S`
 
 
 class Checker:
@@ -69,6 +70,10 @@ class Checker:
         checked = []
         for recording in recordings:
             seconds = self._measure(recording.audio)
+            if "/" in recording.id:
+                self.problems.append(
+                    f"The recording ID '{recording.id}' cannot name a file. Take out its '/'."
+                )
             last = max((turn.end for turn in recording.turns), default=0.0)
             if seconds and self._fits(recording.id, recording.audio, last, seconds):
                 self.clipped += sum(turn.end > seconds for turn in recording.turns)
@@ -77,6 +82,24 @@ class Checker:
                     replace(recording, turns=sorted(t for t in turns if t.end > t.start), seconds=seconds)
                 )
         return checked
+
+    def event_labels(self, recordings: Sequence[Recording]) -> None:
+        """Labels that would be lost, or split into two classes, without anybody noticing."""
+        spellings: dict[str, dict[str, Path]] = {}
+        for recording in recordings:
+            if points := [turn for turn in recording.turns if turn.end == turn.start]:
+                self.problems.append(
+                    f"The labels of {recording.audio} have {len(points)} point(s), first '{points[0].label}' at "
+                    f"{points[0].start:g} s. A point covers no frame, so give each a length or delete it."
+                )
+            for label in labels_of(recording.turns):
+                spellings.setdefault(label.casefold(), {}).setdefault(label, recording.audio)
+        for folded, variants in spellings.items():
+            if len(variants) > 1 and len(folded) > _LONGEST_PHONE_SYMBOL:
+                places = " and ".join(f"'{label}' ({audio.name})" for label, audio in variants.items())
+                self.problems.append(
+                    f"The labels {places} differ only in case. Spell them alike, or rename one."
+                )
 
     def _unique(self, named: Sequence[tuple[str, Path]]) -> None:
         first: dict[str, Path] = {}

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from frametk.inference.evidence import Evidence, unit
+from frametk.inference.evidence import Evidence, one_voice, unit
 from frametk.timeline import runs
 
-MERGE_THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.2, 1.4, 1.7, 2.0, 2.5, 3.0, 4.0, 6.0)
+MERGE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0)
 _PIECE_SECONDS = 1.0
 _SHORTEST_PIECE_SECONDS = 0.24
 _SECONDS_PER_FIRST_CLUSTER = 4.0
@@ -22,10 +22,11 @@ class _Pieces:
     """Stretches of about a second with one voice, in time order."""
 
     def __init__(self, evidence: Evidence) -> None:
-        speech, overlap = evidence.voices[:, 0], evidence.voices[:, 1]
         shortest, size = (evidence.grid.frames_in(s) for s in (_SHORTEST_PIECE_SECONDS, _PIECE_SECONDS))
-        stretches = [(a, b) for a, b in runs((speech > 0.5) & (overlap < 0.4)) if b - a >= shortest]
-        stretches = stretches or runs(speech > 0.2).tolist()  # a very short or very crowded recording
+        stretches = [(a, b) for a, b in runs(one_voice(evidence.voices)) if b - a >= shortest]
+        stretches = (
+            stretches or runs(evidence.voices[:, 0] > 0.2).tolist()
+        )  # a very short or very crowded recording
         edges = [np.linspace(a, b, max(1, round((b - a) / size)) + 1).astype(int) for a, b in stretches]
         self.frames = [evidence.embeddings[a:b] for own in edges for a, b in itertools.pairwise(own)]
         self.seconds = np.array([len(frames) for frames in self.frames]) * evidence.grid.step_seconds

@@ -21,7 +21,7 @@ class Decisions:
 
     method: Method = "sond"
     sond_passes: int = 2
-    merge_threshold: float = 1.0
+    merge_threshold: float = 0.5
     speech_threshold: float = 0.5
     overlap_threshold: float = 0.5
     smoothing_seconds: float = 0.0

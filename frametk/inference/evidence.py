@@ -7,7 +7,11 @@ from scipy.ndimage import uniform_filter1d
 
 from frametk.data.labels import at_times
 from frametk.inference.frame_model import FrameModel, Signal
-from frametk.timeline import FrameGrid
+from frametk.timeline import FrameGrid, runs
+
+_NEIGHBOUR_SECONDS = 0.4
+_HALF_TRUSTED_SECONDS = 40.0  # of speech, at which the recording's scatter counts as much as an even one
+_FULLY_TRUSTED_SECONDS = 200.0  # more adds nothing, so thresholds tuned on minutes hold for hours
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,38 @@ class Evidence:
         if not len(voices):
             return cls(embeddings[:0], voices, embedder.grid, signal.seconds)
         voices = at_times(voices, voices_grid, embedder.grid.centres(len(embeddings)))
-        return cls(embeddings, voices, embedder.grid, signal.seconds)
+        return cls(
+            whiten(embeddings, one_voice(voices), embedder.grid), voices, embedder.grid, signal.seconds
+        )
+
+
+def one_voice(voices: np.ndarray) -> np.ndarray:
+    """(frames,) booleans: where one person talks alone, erring on the side of caution."""
+    return (voices[:, 0] > 0.5) & (voices[:, 1] < 0.4)
+
+
+def whiten(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.ndarray:
+    """Shrink the directions in which one voice varies within this recording.
+
+    Neighbouring stretches of speech are nearly always one person, so their differences show what the
+    words, the room and the noise do to an embedding. That needs no labels and no training.
+    """
+    width, size = grid.frames_in(_NEIGHBOUR_SECONDS), embeddings.shape[1]
+    scatter, pairs = np.zeros((size, size)), 0
+    for first, stop in runs(alone):
+        sums = np.cumsum(embeddings[first:stop], axis=0, dtype=np.float64)
+        differences = (
+            sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]
+            if len(sums) > 2 * width
+            else sums[:0]
+        )
+        scatter, pairs = scatter + differences.T @ differences, pairs + len(differences)
+    if not scatter.any():
+        return embeddings
+    seconds = min(pairs * grid.step_seconds, _FULLY_TRUSTED_SECONDS)
+    trust = seconds / (seconds + _HALF_TRUSTED_SECONDS)
+    variances, axes = np.linalg.eigh(trust * size * scatter / np.trace(scatter) + (1 - trust) * np.eye(size))
+    return embeddings @ (axes / np.sqrt(variances) @ axes.T).astype(np.float32)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

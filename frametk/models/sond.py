@@ -10,13 +10,14 @@ from frametk.models.network import Network, Shape
 
 _IMPOSSIBLE = -1e4  # a logit; finite, so that multiplying by zero is safe
 _LARGEST_SET = 6
+_LEAST_PROBABILITY = 1e-4
 
 
 class CompactSond(Network):
     """Every speaker's cosines, with the overlap detector's outputs, go through one shared network.
 
-    A set's logit is the sum of its members' logits and a logit for its size. So the network is
-    indifferent to the order and the number of the speakers, and works with any embedder.
+    It gives a logit for each speaker and one for each number of voices, from which every set's follows.
+    So it is indifferent to the order and the number of the speakers, and works with any embedder.
     `shape.outputs` is the number of the detector's outputs.
     """
 
@@ -29,7 +30,8 @@ class CompactSond(Network):
         )
         self.exchanges = nn.ModuleList(nn.Linear(channels, channels) for _ in dilations)
         self.speaker_head = nn.Linear(channels, 1)
-        self.size_head = nn.Linear(channels + shape.outputs, _LARGEST_SET + 1)
+        self.size_head = nn.Linear(channels + shape.outputs, _LARGEST_SET)
+        nn.init.zeros_(self.size_head.weight)
 
     def _evidence(self, embeddings: Tensor, profiles: Tensor, present: Tensor) -> Tensor:
         """(batch, speakers, frames, 3 * stretches + 1), in float32 since cosines differ in their last digits."""
@@ -67,7 +69,7 @@ class CompactSond(Network):
         profiles: (batch, slots, size)
         present: (batch, slots), false for a slot without a profile
         """
-        voice_logits = voices.logit(eps=1e-4) / 4
+        voice_logits = voices.logit(eps=_LEAST_PROBABILITY) / 4
         row = present.nonzero()[:, 0]  # empty slots are not computed
         shared = torch.cat([voices, voice_logits], dim=2)[row]
         hidden = torch.cat([self._evidence(embeddings, profiles, present)[present], shared], dim=2)
@@ -85,8 +87,32 @@ class CompactSond(Network):
 
         members = embeddings.new_full((*present.shape, embeddings.shape[1]), _IMPOSSIBLE)
         members[present] = self.speaker_head(hidden)[..., 0].float()
-        sizes = self.size_head(torch.cat([mean_over_speakers(hidden), voice_logits], dim=2)).float()
-        sets = torch.from_numpy(power_set(present.shape[1], max_overlap).members).to(embeddings)
+        corrections = self.size_head(torch.cat([mean_over_speakers(hidden), voice_logits], dim=2)).float()
         with torch.autocast(embeddings.device.type, enabled=False):
-            size_of_set = functional.one_hot(sets.sum(dim=1).long(), _LARGEST_SET + 1)
-            return torch.cat([members.mT, sizes], dim=2) @ torch.cat([sets, size_of_set], dim=1).T
+            return _join(members.mT, _size_logits(voices, corrections, present, max_overlap), max_overlap)
+
+
+def _size_logits(voices: Tensor, corrections: Tensor, present: Tensor, max_overlap: int) -> Tensor:
+    """(batch, frames, 1 + largest set) log-probabilities of each number of voices.
+
+    The detector alone tells speech from silence, since it hears the audio and SOND sees only cosines.
+    Within speech, SOND corrects its count.
+    """
+    sizes = torch.arange(1, _LARGEST_SET + 1, device=voices.device)
+    at_least = torch.cat([voices, voices[..., -1:] * 0.1 ** sizes[: -voices.shape[2]]], dim=2)
+    possible = (sizes <= present.sum(dim=1).clamp(max=max_overlap)[:, None])[:, None]
+    exactly = -(at_least * possible).diff(dim=2, append=torch.zeros_like(voices[..., :1]))
+    within_speech = (exactly.clamp(min=_LEAST_PROBABILITY).log() + corrections).masked_fill(
+        ~possible, _IMPOSSIBLE
+    )
+    speech = voices[..., :1].clamp(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return torch.cat([(1 - speech).log(), speech.log() + within_speech.log_softmax(dim=2)], dim=2)
+
+
+def _join(members: Tensor, sizes: Tensor, max_overlap: int) -> Tensor:
+    """Share each size's probability among the sets of that size, by the sums of their members' logits."""
+    coding = power_set(members.shape[2], max_overlap)
+    sets = torch.from_numpy(coding.members).to(members)
+    sums, size_of_set = members @ sets.T, sets.sum(dim=1).long()
+    totals = [sums[..., size_of_set == size].logsumexp(dim=2) for size in range(coding.max_overlap + 1)]
+    return sums + (sizes[..., : len(totals)] - torch.stack(totals, dim=2)).index_select(2, size_of_set)

@@ -54,7 +54,8 @@ def run(job: Job) -> None:
         task_type, labels, exclusive, background = OverlapTask, list(OverlapTask.LABELS), False, True
 
     network = new_network(job, settings, Shape.of(extractor, len(labels) + (exclusive and background)))
-    model = Classifier(network, extractor, settings.train.chunk_seconds, labels, exclusive, background)
+    window_seconds = settings.window_seconds or settings.train.chunk_seconds
+    model = Classifier(network, extractor, window_seconds, labels, exclusive, background)
     noises = (
         Noises.listed_in(job.inputs["prepare"], extractor.sample_rate) if settings.waveform_augment else None
     )

@@ -88,6 +88,10 @@ def run(job: Job) -> None:
     checker.disjoint("speakers", speakers)
     files = {s: [u.audio for u in speech[s]] + [r.audio for r in recordings[s]] for s in SPLITS}
     checker.disjoint("audio files", {split: map(Path.resolve, files[split]) for split in SPLITS})
+    if reading.kind == "events":
+        checker.event_labels([recording for listed in contents.recordings.values() for recording in listed])
+    if recordings["train"] and not any(recording.turns for recording in recordings["train"]):
+        checker.problems.append(f"No training recording in {folder} has a label. Check the label files.")
     checker.finish()
 
     if reading.kind == "speakers" and not has_own_speech:
@@ -102,6 +106,11 @@ def run(job: Job) -> None:
         if recordings[split]:
             write_recordings(job.out / "recordings" / split, recordings[split])
             summary.append(f"{split}: {describe_recordings(recordings[split], reading.kind)}")
+    if reading.kind == "events":
+        classes = {split: {turn.label for r in recordings[split] for turn in r.turns} for split in SPLITS}
+        for split, effect in (("train", "learned"), ("dev", "tuned")):
+            if absent := sorted(set().union(*classes.values()) - classes[split]):
+                summary.append(f"not in {split}, so they cannot be {effect}: {', '.join(absent)}")
     if noise:
         write_table(
             job.out / "noise" / "wav.scp", {f"{i:06}-{recording_id(p)}": str(p) for i, p in enumerate(noise)}

@@ -45,7 +45,8 @@ def _score_set(folder: Path, tuned: dict[str, Any], protocol: Score | None, plot
     scores = score_events(reference, detected, seconds)
     if protocol:
         detection = {
-            label: own["frame"] | {"best_f1": max((point[-1] for point in curves[label]), default=None)}
+            label: own["frame"]
+            | {"best_f1": max([own["frame"]["f1"], *(point[-1] for point in curves[label])])}
             for label, own in scores["classes"].items()
         }
         systems = _score_systems(folder, list(tuned["diarize"]), protocol)

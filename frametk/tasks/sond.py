@@ -26,6 +26,8 @@ from frametk.timeline import labels_of
 from frametk.training.loop import Batch, Task
 
 _PROFILE_SECONDS = (2.0, 60.0)  # of speech in a training profile, drawn evenly on a log scale
+_FEWER_SPEAKERS_PROBABILITY = 0.15
+_MOST_DROPPED_SHARE = 0.25  # of the embedding's dimensions, so that no meeting can be learned by heart
 
 
 class Meeting:
@@ -115,6 +117,10 @@ class SondTask(Task):
         speakers = sorted(meeting.heard, key=lambda speaker: -activity[:, speaker].sum())[
             : self.model.max_speakers
         ]
+        if (
+            rng.random() < _FEWER_SPEAKERS_PROBABILITY
+        ):  # or recordings of one or two people would be new to it
+            speakers = speakers[: rng.integers(1, 3)]
         profiles = [meeting.draw_profile(rng, speaker) for speaker in speakers]
         for _ in range(
             min(int(rng.integers(self.settings.absent_speakers + 1)), self.model.max_speakers - len(speakers))
@@ -126,13 +132,12 @@ class SondTask(Task):
         noise = unit(rng.standard_normal(np.shape(profiles), dtype=np.float32))
         noisy = np.array(profiles) + noise * rng.uniform(0, self.settings.profile_noise)
         slots = np.pad(activity[:, speakers], ((0, 0), (0, len(profiles) - len(speakers)))).astype(np.int8)
-        slots[activity.any(axis=1) & ~slots.any(axis=1)] = PADDING  # a speaker without a slot is not silence
+        slots[activity.sum(axis=1) > slots.sum(axis=1)] = PADDING  # a speaker without a slot is not silence
         order = rng.permutation(len(profiles))
-        return (
-            meeting.evidence(slice(first, first + frames)),
-            noisy[order].astype(np.float32),
-            slots[:, order],
-        )
+        kept = rng.random(noisy.shape[1]) >= rng.uniform(0, _MOST_DROPPED_SHARE)
+        chunk = meeting.evidence(slice(first, first + frames))
+        chunk.embeddings[:] *= kept
+        return chunk, (noisy[order] * kept).astype(np.float32), slots[:, order]
 
     def batch(self, rng: np.random.Generator) -> Batch:
         meetings = [

@@ -88,7 +88,7 @@ def _figures(values: dict[str, float]) -> str:
 class Trainer:
     """Trains `task.module`, and leaves it with the weights that did best on dev.
 
-    `folder` gets the TensorBoard log, training.json and, until training ends, the checkpoint.
+    `folder` gets the TensorBoard log, training.json and the checkpoint.
     """
 
     def __init__(

@@ -16,6 +16,6 @@ exec "$root/run.sh" librispeech \
     "corpus.extra_speech=$data/speechocean762" \
     "corpus.noise_dir=$data/noise" \
     "corpus.dev_meetings=$data/meetings/dev" \
-    "corpus.test_meetings=$data/meetings/test" \
+    "corpus.test_meetings=['$data/meetings/test','$data/ami_excerpts']" \
     "simulate.turn_patterns=['$patterns/AMI-diarization-setup/only_words/rttms/train','$patterns/voxconverse/dev']" \
     "$@"

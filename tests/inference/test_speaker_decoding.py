@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +8,7 @@ from frametk.data.powerset import power_set
 from frametk.data.turn_taking import draw_turns
 from frametk.inference.clustering import cluster_speakers
 from frametk.inference.diarization import Decisions, diarize
-from frametk.inference.evidence import Evidence, unit
+from frametk.inference.evidence import Evidence, unit, whiten
 from frametk.inference.profiles import profiles_from
 from frametk.inference.sond import SondModel
 from frametk.scoring.der import diarization_errors
@@ -35,6 +37,15 @@ def taking_turns(speakers, rounds):
 @pytest.mark.parametrize(("speakers", "rounds"), [(1, 1), (1, 40), (2, 2), (5, 6), (21, 4), (4, 150)])
 def test_speakers_are_counted_in_any_room(speakers, rounds, room):
     assert len(cluster_speakers(evidence_of(*taking_turns(speakers, rounds), room), 1.0)) == speakers
+
+
+def test_whitening_uncovers_speakers_under_a_strong_nuisance():
+    evidence = evidence_of(*taking_turns(3, 12))
+    words = np.random.default_rng(1).normal(0, 3, (len(evidence.voices) // 5, 4)).repeat(5, axis=0)
+    drowned = evidence.embeddings + np.pad(words, ((0, 0), (0, 60))).astype(np.float32)
+    whitened = whiten(drowned, evidence.voices[:, 0] > 0, GRID)
+    counts = [len(cluster_speakers(replace(evidence, embeddings=each), 1.0)) for each in (drowned, whitened)]
+    assert counts[0] != 3 == counts[1]
 
 
 def test_a_given_count_is_obeyed():

@@ -99,6 +99,18 @@ def test_sond_is_indifferent_to_the_order_of_speakers_and_to_empty_slots():
     assert not torch.allclose(plain[:, 0], plain[:, 1], atol=1e-4)
 
 
+@pytest.mark.parametrize("speakers", [1, 2, 6])
+def test_sond_hears_speech_exactly_where_the_detector_does(speakers):
+    network, voices = (
+        build("demo", "sond", "compact").network,
+        torch.rand(1, 50, 3).sort(descending=True).values,
+    )
+    logits = network(
+        torch.randn(1, 50, 8), voices, torch.randn(1, speakers, 8), torch.ones(1, speakers) > 0, 4
+    )
+    torch.testing.assert_close(1 - logits.softmax(dim=2)[..., 0], voices[..., 0], atol=1e-3, rtol=0)
+
+
 def test_a_model_folder_cannot_run_code(tmp_path, monkeypatch):
     save_network(build("events", "events", "bigru").network, tmp_path)
     (tmp_path / "planted.py").write_text("import pathlib\npathlib.Path(__file__).with_name('ran').touch()\n")

@@ -13,7 +13,7 @@ voices:
   held_out_share: 0.25
 
 simulate:
-  train_meetings: 120
+  train_meetings: 160
   held_out_meetings: 60
   dev_meetings: 16
   test_meetings: 16
@@ -33,7 +33,7 @@ speaker:
   train: {steps: 250, batch_size: 32, chunk_seconds: 1.0, evaluations: 3}
 
 osd:
-  train: {steps: 300, batch_size: 12, evaluations: 3}
+  train: {steps: 450, batch_size: 12, evaluations: 3}
 
 sond:
   model: {channels: 32}

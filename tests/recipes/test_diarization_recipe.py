@@ -1,0 +1,215 @@
+"""The demo from start to end at a small size, and its packed model."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import soundfile
+from support import RATE, ROOT, copy_recipe, run_sh
+
+from frametk.audio import read_audio, write_audio
+from frametk.data.lists import read_recordings, read_utterances
+from frametk.formats.annotations import read_annotations, write_annotation
+from frametk.formats.rttm import read_rttm
+from frametk.frontend.cmvn import Cmvn
+from frametk.timeline import labels_of
+
+
+def results_of(recipe, name="default"):
+    return json.loads((recipe / "exp" / name / "results.json").read_text())
+
+
+def der(results, system):
+    return results["sets"]["test"]["systems"][system]["overall"]["der"]
+
+
+@pytest.fixture
+def stages(demo):
+    return demo / "exp/default/stages"
+
+
+@pytest.fixture
+def model(demo):
+    return demo / "exp/default/model"
+
+
+@pytest.fixture
+def meeting(stages):
+    return next(r for r in read_recordings(stages / "simulate/test") if len(labels_of(r.turns)) >= 3)
+
+
+def test_a_small_demo_learns_to_diarize(demo):
+    results = results_of(demo)
+    assert der(results, "sond") < 25  # one speaker for everybody scores about 50
+    assert der(results, "sond_oracle_profiles") < 15
+    assert results["sets"]["test"]["detection"]["speech"]["f1"] > 0.95
+
+
+@pytest.mark.slow
+def test_the_full_demo_has_sond_ahead_of_clustering(tmp_path):
+    recipe = copy_recipe("demo", tmp_path)
+    assert "SOND, oracle profiles" in run_sh(recipe).stdout
+    assert der(results_of(recipe), "sond") < der(results_of(recipe), "clustering")
+
+
+def test_no_voice_is_in_two_sets(stages):
+    sets = [
+        {u.speaker for u in read_utterances(stages / "voices" / name)}
+        for name in ("train", "held_out", "dev", "test")
+    ]
+    assert sum(map(len, sets)) == len(set().union(*sets))
+    assert {turn.label for r in read_recordings(stages / "simulate/test") for turn in r.turns} <= sets[-1]
+
+
+def test_the_packed_cmvn_comes_from_train_alone(stages, model):
+    training = np.concatenate([np.load(path) for path in (stages / "features/train/arrays").iterdir()])
+    assert Cmvn.load(model / "cmvn.txt").statistics == pytest.approx(Cmvn.of(training).statistics, rel=1e-3)
+
+
+def test_a_rerun_does_nothing_and_a_changed_model_is_refused(demo, frametk):
+    before = {path: path.stat().st_mtime_ns for path in (demo / "store").glob("*/*")}
+    assert "up to date" in run_sh(demo, "--stage=9", "--stop_stage", 9).stderr
+    refused = run_sh(demo, "--stage", 6, "osd.model.channels=8", check=False)
+    assert refused.returncode == 1
+    assert "osd.model.channels: 64 -> 8" in refused.stderr
+    assert before == {path: path.stat().st_mtime_ns for path in (demo / "store").glob("*/*")}
+    assert frametk("status", cwd=demo).out.count(" done\n") == 13
+
+
+def test_the_commands_give_the_reported_score(demo, stages, model, frametk, tmp_path):
+    assert frametk("diarize", model, stages / "simulate/test/audio", "-o", tmp_path).status == 0
+    scored = json.loads(frametk("score", "der", stages / "simulate/test/rttm", tmp_path, "--json").out)
+    assert scored["overall"]["der"] == pytest.approx(der(results_of(demo), "sond"), abs=0.01)
+
+
+def test_a_packed_model_runs_from_a_wheel_without_its_recipe(demo, stages, model, meeting, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    shutil.copytree(model, tmp_path / "model")
+    shutil.copy(meeting.audio, tmp_path)
+    expected = read_rttm(stages / "decode/sets/test/sond.rttm")[meeting.id]
+    program = "import frametk; assert '/site/' in frametk.__file__; import frametk.__main__"
+    hidden = demo.rename(demo.with_name("hidden"))
+    try:
+        environment = os.environ | {"PYTHONPATH": "site", "HF_HUB_OFFLINE": "1"}
+        command = [sys.executable, "-c", program, "diarize", "model", meeting.audio.name, "-o", "out"]
+        subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    finally:
+        hidden.rename(demo)
+    assert read_rttm(tmp_path / "out" / f"{meeting.id}.rttm") == {meeting.id: expected}
+
+
+def test_silent_short_and_odd_files(model, meeting, frametk, tmp_path):
+    speech = read_audio(meeting.audio, RATE, start=meeting.turns[0].start)
+    lengths = {"nothing": 0, "tiny": 0.01, "short": 0.3, "five": 5, "my call": 27.84}
+    for name, seconds in lengths.items():
+        write_audio(tmp_path / "in" / f"{name}.wav", speech[: round(seconds * RATE)], RATE)
+    write_audio(tmp_path / "in/zeros.wav", np.zeros(10 * RATE), RATE)
+    for command in ("diarize", "detect"):
+        assert frametk(command, model, tmp_path / "in", "-o", tmp_path / command, "--scores").status == 0
+        found = read_annotations(tmp_path / command, "speakers")
+        assert found["zeros"] == found["nothing"] == []
+        for name in ("short", "five", "my call"):
+            assert 0 < max(turn.end for turn in found[name.replace(" ", "_")]) <= lengths[name] + 1e-9
+    assert (tmp_path / "diarize/zeros.rttm").read_text() == ""
+    assert {len(line.split()) for line in (tmp_path / "diarize/my_call.rttm").read_text().splitlines()} == {
+        10
+    }
+    scores = np.load(tmp_path / "detect/five.npz")
+    assert scores["labels"].tolist() == ["speech", "overlap"]
+    assert scores["probabilities"].shape == (len(scores["times"]), 2)
+
+
+@pytest.mark.parametrize(
+    ("option", "count"), [("--num-speakers", 1), ("--num-speakers", 3), ("--max-speakers", 2)]
+)
+def test_the_speaker_count_can_be_given(model, meeting, frametk, tmp_path, option, count):
+    frametk("diarize", model, meeting.audio, "-o", tmp_path, option, count, "--format", "TextGrid")
+    assert len(labels_of(read_annotations(tmp_path, "speakers")[meeting.id])) == count
+
+
+def test_stereo_at_another_rate_gives_about_the_same_turns(model, meeting, frametk, tmp_path):
+    samples = read_audio(meeting.audio, 44100)
+    soundfile.write(tmp_path / f"{meeting.id}.flac", np.stack([samples, samples], axis=1), 44100)
+    for audio, out in ((meeting.audio, "plain"), (tmp_path / f"{meeting.id}.flac", "stereo")):
+        frametk("diarize", model, audio, "-o", tmp_path / out, "--num-speakers", 3)
+    assert (
+        json.loads(frametk("score", "der", tmp_path / "plain", tmp_path / "stereo", "--json").out)["overall"][
+            "der"
+        ]
+        < 5
+    )
+
+
+def test_one_bad_file_stops_no_other(model, meeting, frametk, tmp_path):
+    (tmp_path / "bad.wav").write_text("not audio")
+    done = frametk(
+        "diarize", model, tmp_path / "bad.wav", tmp_path / "gone.wav", meeting.audio, "-o", tmp_path / "out"
+    )
+    assert done.status == 1
+    assert "bad.wav cannot be read" in done.err
+    assert "gone.wav does not exist" in done.err
+    assert list(read_annotations(tmp_path / "out", "speakers")) == [meeting.id]
+
+
+def test_equal_names_are_refused(model, frametk, tmp_path):
+    for folder in "ab":
+        write_audio(tmp_path / folder / "x.wav", np.zeros(RATE), RATE)
+    done = frametk("diarize", model, tmp_path, "-o", tmp_path / "out")
+    assert done.status == 1
+    assert "would both be written as 'x'" in done.err
+
+
+def test_our_own_output_is_replaced_but_a_corrected_file_is_not(model, meeting, frametk, tmp_path):
+    command, output = ("diarize", model, meeting.audio, "-o", tmp_path), tmp_path / f"{meeting.id}.rttm"
+    assert frametk(*command).status == frametk(*command, "--num-speakers", 1).status == 0
+    output.write_text(corrected := output.read_text().replace("speaker1", "Ana"))
+    assert frametk(*command).status == 1
+    assert output.read_text() == corrected
+    assert frametk(*command, "--overwrite").status == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("model.json", '{"format_version": 0}', "format version 0"),
+        ("sond/weights.safetensors", "x", "damaged"),
+        ("frames/frames.json", "{}", "incomplete"),
+        ("cmvn.txt", "", "CMVN"),
+    ],
+)
+def test_a_damaged_model_is_refused(model, meeting, frametk, tmp_path, file, text, message):
+    (shutil.copytree(model, tmp_path / "model") / file).write_text(text)
+    done = frametk("diarize", tmp_path / "model", meeting.audio, "-o", tmp_path / "out")
+    assert done.status == 1
+    assert message in done.err
+
+
+def test_raw_audio_and_textgrids_reach_a_der(stages, tmp_path):
+    for recording in read_recordings(stages / "simulate/train")[:10]:
+        write_annotation(
+            tmp_path / "my meetings",
+            recording.id[-5:],
+            recording.turns,
+            recording.seconds,
+            "textgrid",
+            "speakers",
+        )
+        shutil.copy(recording.audio, tmp_path / "my meetings" / f"{recording.id[-5:]}.wav")
+    recipe = copy_recipe("demo", tmp_path)
+    tiny = [f"{model}.train.steps=20" for model in ("speaker", "osd", "sond")]
+    tiny += ["simulate.train_meetings=4", "simulate.held_out_meetings=4", "frontend=lfr"]
+    printed = run_sh(recipe, "corpus.script=meetings", "corpus.dir=my meetings", *tiny, cwd=tmp_path).stdout
+    systems = results_of(recipe)["sets"]["test"]["systems"]
+    assert 0 < systems["sond"]["overall"]["der"] < 100
+    assert systems["sond"]["oracle"] == {"speech_regions": False, "profiles": False, "speaker_count": False}
+    assert systems["sond_oracle_profiles"]["oracle"]["profiles"]
+    assert "collar of 0 s" in printed
