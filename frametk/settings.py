@@ -216,6 +216,7 @@ class Frames:
     loss: FrameLoss
     augment: FeatureAugment
     waveform_augment: WaveformAugment | None
+    pretrained_from: Path | None = None
 
 
 @dataclass

@@ -5,16 +5,17 @@ defaults:
 optim:
   name: muon  # or adamw
   lr: 5e-3
-  weight_decay: 0.1
+  weight_decay: 0.15
   warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
   clip_norm: 5.0
 train:
-  steps: 4500
-  batch_size: 24
-  chunk_seconds: 5.0
+  steps: 4000
+  batch_size: 12
+  chunk_seconds: 10.0
   evaluations: 10  # on dev, evenly spaced
   patience: 6  # evaluations without gain before stopping
-window_seconds: null  # at inference; null is chunk_seconds
+window_seconds: 20.0  # at inference; null is chunk_seconds
+pretrained_from: null  # for osd/model=pretrained: a local folder or ONNX file, in place of the hub
 
 loss:
   output: sigmoid  # one logit each for at least one, two and three voices

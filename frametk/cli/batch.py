@@ -46,7 +46,7 @@ def _name_files(paths: Sequence[Path]) -> dict[str, Path]:
         if first.resolve() != audio.resolve():
             raise UserError(
                 f"{first} and {audio} would both be written as '{recording_id(audio)}'. "
-                f"Rename one, or run them into separate folders."
+                "Rename one, or run them into separate folders."
             )
     return {recording_id(audio): audio for audio in named.values()}
 

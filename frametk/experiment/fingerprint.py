@@ -13,7 +13,7 @@ from frametk.formats.annotations import ANNOTATION_SUFFIXES, is_rttm
 from frametk.formats.kaldi import read_wav_scp
 
 # Kaldi's lists have no suffix.
-_READ_SUFFIXES = {*ANNOTATION_SUFFIXES, "", ".scp", ".uem", ".npy"}
+_READ_SUFFIXES = {*ANNOTATION_SUFFIXES, "", ".scp", ".uem", ".npy", ".onnx"}
 
 
 def digest(value: Any) -> str:

@@ -55,8 +55,12 @@ class Network(nn.Module):
     def output_frames(self, inputs: int) -> int:
         return -(-inputs // self.stride)
 
-    def load_pretrained(self) -> bool:
-        """Fetch starting weights, for a network that has any, and say whether it did."""
+    def load_pretrained(self, local: Path | None) -> bool:
+        """Load the published weights, from `local` if it is given, and say whether the network has any."""
+        if local:
+            raise UserError(
+                f"{type(self).__name__} has no published weights to load. Add osd/model=pretrained."
+            )
         return False
 
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:

@@ -1,5 +1,7 @@
 """The network of pyannote's segmentation-3.0 (Plaquet and Bredin, 2023), as an overlap detector."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,12 +25,11 @@ class Segmentation(Network):
     offset = (_FRAME_WIDTH_SAMPLES - 1) / 2
     shortest_input = _FRAME_WIDTH_SAMPLES + stride  # instance normalisation needs two frames
 
-    def __init__(self, shape: Shape, source: str) -> None:
-        """`source` is a repository on the Hugging Face hub, or a local folder or ONNX file."""
+    def __init__(self, shape: Shape, repository: str) -> None:
         super().__init__(shape)
         if shape.sample_rate != SAMPLE_RATE:
             raise UserError(f"The pretrained overlap detector needs frontend.sample_rate={SAMPLE_RATE}.")
-        self.source = source
+        self.repository = repository
         self.input_norm = nn.InstanceNorm1d(1, affine=True)
         self.sinc = SincConv1d(SAMPLE_RATE, filters=40, length=251, stride=10, quadrature=True)
         self.convs = nn.ModuleList([nn.Conv1d(80, 60, 5), nn.Conv1d(60, 60, 5)])
@@ -44,10 +45,10 @@ class Segmentation(Network):
     def output_frames(self, inputs: int) -> int:
         return (inputs - _FRAME_WIDTH_SAMPLES) // self.stride + 1
 
-    def load_pretrained(self) -> bool:
+    def load_pretrained(self, local: Path | None) -> bool:
         from frametk.models.segmentation_weights import find_onnx_file, load_onnx_weights
 
-        load_onnx_weights(self, find_onnx_file(self.source))
+        load_onnx_weights(self, find_onnx_file(self.repository, local))
         return True
 
     def hidden(self, samples: Tensor) -> Tensor:

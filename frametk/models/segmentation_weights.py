@@ -22,19 +22,18 @@ _NAMES = {
 }
 
 
-def find_onnx_file(source: str) -> Path:
-    local = Path(source).expanduser()
-    if local.exists() or local.is_absolute():
+def find_onnx_file(repository: str, local: Path | None) -> Path:
+    if local:
         for path in (local, local / "model.onnx", local / "onnx" / "model.onnx"):
             if path.is_file():
                 return path
-        raise UserError(f"osd.model.source: there is no model.onnx at {local}. Check the path.")
+        raise UserError(f"osd.pretrained_from: there is no model.onnx at {local}. Check the path.")
     try:
-        return Path(huggingface_hub.hf_hub_download(source, "onnx/model.onnx"))
+        return Path(huggingface_hub.hf_hub_download(repository, "onnx/model.onnx"))
     except (OSError, ValueError) as error:
         raise UserError(
-            f"Cannot fetch '{source}' from the Hugging Face hub ({type(error).__name__}). Download its "
-            "onnx/model.onnx elsewhere, and give that file or its folder in osd.model.source."
+            f"Cannot fetch '{repository}' from the Hugging Face hub ({type(error).__name__}). Download its "
+            "onnx/model.onnx elsewhere, and give that file or its folder in osd.pretrained_from."
         ) from error
 
 

@@ -83,7 +83,9 @@ def _durations(reference: Events, detected: Events, labels: Sequence[str]) -> Fi
 
 def _curves(curves: Curves, chosen: Mapping[str, float], labels: Sequence[str]) -> Figure:
     figure = Figure(figsize=(_WIDTH_INCHES, 4), layout="constrained")
-    by_threshold: Axes = figure.add_subplot(121, xlabel="threshold (dot: the model's)", ylabel="frame F1")
+    by_threshold: Axes = figure.add_subplot(
+        121, xlabel="threshold (dot: the model's)", ylabel="frame F1, with no minimum confidence"
+    )
     trade_off: Axes = figure.add_subplot(122, xlabel="recall", ylabel="precision")
     colours = {label: _colour(labels.index(label)) for label, curve in curves.items() if curve}
     for label, colour in colours.items():

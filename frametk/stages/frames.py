@@ -60,6 +60,6 @@ def run(job: Job) -> None:
         Noises.listed_in(job.inputs["prepare"], extractor.sample_rate) if settings.waveform_augment else None
     )
     task = task_type(model, training, dev, noises, settings)
-    task.starts_trained = network.load_pretrained()
+    task.starts_trained = network.load_pretrained(settings.pretrained_from)
     train(job, settings, task)
     model.save(job.out / "model")

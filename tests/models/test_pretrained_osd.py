@@ -15,14 +15,14 @@ SPEC = config_of("librispeech", "osd/model=pretrained").osd.model
 @pytest.fixture(scope="module")
 def onnx_file():
     try:
-        return find_onnx_file(SPEC["source"])
+        return find_onnx_file(SPEC["repository"], None)
     except UserError:
         pytest.skip("the Hugging Face hub cannot be reached")
 
 
 def load(source):
-    network = build_network(SPEC | {"source": str(source)}, Shape(RATE, 1, 80, 3)).eval()
-    assert network.load_pretrained()
+    network = build_network(SPEC, Shape(RATE, 1, 80, 3)).eval()
+    assert network.load_pretrained(source)
     return network
 
 

@@ -9,4 +9,5 @@ model:
   gru_size: 128
   gru_layers: 1
 optim: {name: adamw, lr: 1e-3, weight_decay: 0.0}
+train: {steps: 1000}
 loss: {balance: class_weights}

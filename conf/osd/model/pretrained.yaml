@@ -2,6 +2,7 @@
 # pyannote's segmentation-3.0. With osd.train.steps=0 it is used as it is.
 model:
   _target_: frametk.models.segmentation.Segmentation
-  source: onnx-community/pyannote-segmentation-3.0  # on the hub; or a local folder or ONNX file
+  repository: onnx-community/pyannote-segmentation-3.0  # on the Hugging Face hub
 optim: {name: adamw, lr: 1e-4, weight_decay: 0.0}
 train: {steps: 200, batch_size: 8, chunk_seconds: 10.0, evaluations: 5}
+window_seconds: 10.0  # as it was trained

@@ -6,3 +6,4 @@ model:
   channels: 64
   dilations: [1, 2, 4, 8]
 optim: {lr: 8e-3}
+train: {chunk_seconds: 5.0}
