@@ -1,6 +1,8 @@
 """The `frametk` command. Subcommands import what they need when they run, so that it starts at once."""
 
 import argparse
+import io
+import sys
 from collections.abc import Sequence
 
 from frametk.cli import infer, recipe, score
@@ -14,6 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in (infer, score, recipe):
         module.add_parser(commands)
     args = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no error
     try:
         return args.run(args)
     except UserError as error:

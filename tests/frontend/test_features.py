@@ -152,7 +152,7 @@ def test_specaugment_masks_whole_stripes_inside_each_rows_length():
     masked = (
         augment_features(
             np.random.default_rng(0),
-            torch.ones(16, 100, 80),
+            torch.ones(16, 100, 40),
             lengths,
             FeatureExtractor(config.frontend),
             config.events.augment,

@@ -34,7 +34,11 @@ def build(recipe, section, model, *overrides):
 
 
 def random_inputs(network, rows, frames):
-    return torch.randn(rows, frames * 160) if network.takes_waveform else torch.randn(rows, frames, 80)
+    return (
+        torch.randn(rows, frames * 160)
+        if network.takes_waveform
+        else torch.randn(rows, frames, network.shape.bins)
+    )
 
 
 @pytest.mark.parametrize("choice", MODELS)

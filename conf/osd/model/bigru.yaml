@@ -9,6 +9,6 @@ model:
   gru_size: 64
   gru_layers: 2
 optim: {name: adamw, lr: 1e-3, weight_decay: 0.0}
-train: {steps: 1500, batch_size: 24, chunk_seconds: 5.0}
+train: {steps: 1000, batch_size: 24, chunk_seconds: 5.0}
 window_seconds: 5.0
 loss: {pos_weight: 2.0}

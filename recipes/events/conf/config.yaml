@@ -1,6 +1,7 @@
 defaults:
   - common
   - events: default
+  - override frontend: logmel
   - _self_
 
 corpus:
