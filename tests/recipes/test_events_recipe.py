@@ -211,6 +211,7 @@ def test_background_downsampling_evens_the_classes(events):
             f"events.loss.balance={balance}",
             "events.waveform_augment=null",
             "events.train.batch_size=200",
+            "events.train.chunk_seconds=10",  # whole clips, since crops see less of their quiet ends
         )
         targets = task.batch(np.random.default_rng(0))["targets"].flatten(0, 1)
         targets = targets[targets[:, 0] != PADDING]
