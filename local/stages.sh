@@ -18,6 +18,7 @@ Options:
   --stop-stage N   stop after stage N
   --nj N           use N parallel jobs (default: every core)
   --force          accept settings that replace this experiment's trained models
+  -m, --multirun   run an experiment for each value of KEY=A,B and end with one table
   --print-config   show every setting, resolved, and stop
   --help           show this text
 
@@ -37,7 +38,7 @@ refuse() {
 }
 
 run_stages() {
-    local first=0 last=10 print_config=false option value number selected=()
+    local first=0 last=10 print_config=false sweep=false option value number selected=()
     # Relative paths on the command line start from where the user is.
     export FRAMETK_TYPED_IN=$PWD
     local recipe force=() overrides=()
@@ -61,6 +62,7 @@ run_stages() {
                     *) last=$value ;;
                 esac
                 ;;
+            -m | --multirun) sweep=true ;;
             --force) force=(--force) ;;
             --print-config) print_config=true ;;
             -h | --help)
@@ -88,7 +90,13 @@ run_stages() {
         frametk config "$@"
         return
     fi
-    frametk begin --stages "$(IFS=, && echo "${selected[*]}")" ${force[@]+"${force[@]}"} "$@"
+    set -- --stages "$(IFS=, && echo "${selected[*]}")" ${force[@]+"${force[@]}"} "$@"
+    if $sweep; then
+        frametk sweep "$@"
+        return
+    fi
+    frametk begin "$@"
+    set -- ${overrides[@]+"${overrides[@]}"}
     for number in "${selected[@]}"; do
         frametk stage "$number" "$@"
     done

@@ -9,7 +9,7 @@ import numpy as np
 from frametk.errors import UserError
 from frametk.formats.annotations import Kind
 from frametk.settings import Frontend
-from frametk.timeline import Turn
+from frametk.timeline import Span, Turn
 
 SPLITS = ("train", "dev", "test")
 EVALUATION_SHARE = 0.1  # of a corpus without splits, for each of dev and test
@@ -39,6 +39,7 @@ class Recording:
     audio: Path
     turns: Sequence[Turn]
     seconds: float = 0.0
+    regions: Sequence[Span] | None = None  # the labelled stretches, from a UEM; None is all of it
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from frametk.settings import Config
+from frametk.settings.corpus import CORPUS_KEYS, READING_KEYS
 
 
 @dataclass(frozen=True)
@@ -19,22 +20,11 @@ class Step:
     publishes: tuple[str, ...] = ()  # what is copied to exp/<name>/
 
 
-_READING = ("corpus.encoding", "corpus.time_unit", "corpus.exclude")
-_CORPUS = (
-    "corpus.dir",
-    "corpus.script",
-    "corpus.options",
-    "corpus.split_seed",
-    "corpus.extra_speech",
-    "corpus.noise_dir",
-    "corpus.dev_meetings",
-)
-
 STEPS = (
     Step(0, "download", 1, (), ("corpus.dir", "corpus.script", "corpus.options")),
-    Step(1, "prepare", 1, ("download",), (*_CORPUS, *_READING)),
+    Step(1, "prepare", 2, ("download",), CORPUS_KEYS),
     # Apart from the other lists, so that a new test set retrains nothing.
-    Step(1, "test_sets", 1, ("prepare",), ("corpus.test_meetings", *_READING)),
+    Step(1, "test_sets", 1, ("prepare",), ("corpus.test_meetings", *READING_KEYS)),
     Step(2, "voices", 1, ("prepare",), ("voices", "frontend.sample_rate", "corpus.split_seed"), "voices"),
     Step(
         2,
@@ -60,14 +50,14 @@ STEPS = (
     Step(
         8,
         "decode",
-        1,
+        2,
         ("prepare", "test_sets", "simulate", "features", "speaker", "frames", "sond"),
         ("diarize", "detect", "score"),
     ),
     Step(
         9,
         "score",
-        1,
+        2,
         ("decode",),
         ("score",),
         publishes=("results.json", "RESULTS.md", "report.html", "plots"),

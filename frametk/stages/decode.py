@@ -136,6 +136,11 @@ def run(job: Job) -> None:
         job.out / "training.json", {name: read_json(job.inputs[name] / "training.json") for name in trained}
     )
     rules = {label: asdict(rule) for label, rule in model.decoder.rules.items()}
+    oracle = {
+        name: {"speech_regions": False, "profiles": name == _ORACLE, "speaker_count": name == _ORACLE}
+        for name in systems
+    }
+    tuned = {"detect": rules, "diarize": {name: asdict(decisions) for name, decisions in systems.items()}}
     write_json(
-        job.out / "tuned.json", {"detect": rules, "diarize": {name: asdict(d) for name, d in systems.items()}}
+        job.out / "tuned.json", tuned | {"oracle": oracle, "packed": "sond" if systems else None, "notes": []}
     )

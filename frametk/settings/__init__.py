@@ -1,49 +1,15 @@
 """The schema of every setting. The defaults, and what each key means, are in conf/."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from frametk.settings.corpus import Corpus
+from frametk.settings.values import Between, Count, Natural, NonNegative, OneOf, Range, Seconds, Share, Speed
 from frametk.timeline import FrameGrid
-
-
-@dataclass(frozen=True)
-class Between:
-    low: float
-    high: float = math.inf
-
-    def problem(self, value: float) -> str | None:
-        if self.low <= value <= self.high and math.isfinite(value):
-            return None
-        return f"at least {self.low:g}" if self.high == math.inf else f"from {self.low:g} to {self.high:g}"
-
-
-class OneOf:
-    def __init__(self, *choices: str) -> None:
-        self.choices = choices
-
-    def problem(self, value: str) -> str | None:
-        return None if value in self.choices else "one of " + ", ".join(self.choices)
-
-
-Count = Annotated[int, Between(1)]
-Natural = Annotated[int, Between(0)]
-Share = Annotated[float, Between(0, 1)]
-NonNegative = Annotated[float, Between(0)]
-Seconds = Annotated[float, Between(0.001, 36000)]
-Speed = Annotated[float, Between(0.5, 2)]
 
 # `_target_`, the import path of a network's class, and the arguments of that class.
 NetworkSpec = dict[str, Any]
-
-
-@dataclass
-class Range:
-    """A value drawn uniformly."""
-
-    low: float
-    high: float
 
 
 @dataclass
@@ -53,21 +19,6 @@ class Runtime:
     precision: Annotated[str, OneOf("auto", "float32", "bfloat16")]
     log_every: Count
     checkpoint_every: Count
-
-
-@dataclass
-class Corpus:
-    dir: Path | None
-    script: str
-    options: dict[str, Any]
-    extra_speech: list[Path]
-    noise_dir: Path | None
-    dev_meetings: Path | None
-    test_meetings: list[Path]
-    exclude: list[str]
-    encoding: str | None
-    time_unit: Annotated[str, OneOf("seconds", "milliseconds", "samples")]
-    split_seed: Natural
 
 
 @dataclass
