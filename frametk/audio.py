@@ -57,9 +57,15 @@ def audio_info(path: Path) -> AudioInfo:
         )
 
 
-def read_audio(path: Path, sample_rate: int, start: float = 0.0, end: float | None = None) -> np.ndarray:
-    """The mean of the channels from `start` to `end` seconds, at the given rate."""
+def read_audio(
+    path: Path, sample_rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
+) -> np.ndarray:
+    """One channel, counted from 1, or else the mean of all, from `start` to `end` seconds at the given rate."""
     with _opened(path) as file:
+        if channel is not None and not 1 <= channel <= file.channels:
+            raise UserError(
+                f"{path} has {file.channels} channel(s), so no channel {channel}. The first is 1."
+            )
         first = min(round(start * file.samplerate), file.frames)
         left = (file.frames if end is None else round(end * file.samplerate)) - first
         if first:
@@ -73,7 +79,9 @@ def read_audio(path: Path, sample_rate: int, start: float = 0.0, end: float | No
             left -= len(block)
             if not np.isfinite(block).all():
                 raise UserError(f"{path} holds samples that are NaN or infinite. Export it again.")
-            mono = block[:, 0] if file.channels == 1 else block.mean(axis=1)
+            mono = (
+                block[:, (channel or 1) - 1].copy() if channel or file.channels == 1 else block.mean(axis=1)
+            )
             blocks.append(resampler.resample_chunk(mono) if resampler else mono)
         if resampler:
             blocks.append(resampler.resample_chunk(blocks[0], last=True))

@@ -8,10 +8,14 @@ import numpy as np
 from scipy import fft, signal
 
 from frametk.audio import amplitude, read_audio, rms
-from frametk.formats.kaldi import read_wav_scp
+from frametk.data.lists import read_listed_audio
 from frametk.settings import Acoustics, Range
 
 _LONGEST_RESPONSE_SECONDS = 0.8
+_LONGEST_MEASURED_SECONDS = 3.0  # with any silence before the direct sound
+_DIRECT_SHARE_OF_PEAK = 0.5
+_LEAD_SECONDS = 0.001  # a band-limited impulse rings a little before its peak
+_RECORDED_SHARE = 0.6  # of rooms and noises, where there are recorded ones
 _RESONANCES = 48
 _LONGEST_NOISE_SECONDS = 30.0
 _NOISE_IN_MEMORY_SECONDS = 3600.0
@@ -78,6 +82,43 @@ class Room:
         return (response / np.linalg.norm(response)).astype(np.float32)
 
 
+@dataclass(frozen=True)
+class MeasuredRoom:
+    seats: Sequence[Path]  # an impulse response each
+
+    def response(self, rng: np.random.Generator, sample_rate: int) -> np.ndarray:
+        """From the direct sound on, so that the labels of the dry speech still hold."""
+        path = self.seats[int(rng.integers(len(self.seats)))]
+        response = read_audio(path, sample_rate, end=_LONGEST_MEASURED_SECONDS, channel=1)
+        level = np.abs(response)
+        # An early echo can be louder than the direct sound.
+        direct = int(np.argmax(level >= _DIRECT_SHARE_OF_PEAK * level.max()))
+        first = max(0, direct - round(_LEAD_SECONDS * sample_rate))
+        response = response[first : first + round(_LONGEST_RESPONSE_SECONDS * sample_rate)]
+        return response / np.float32(np.linalg.norm(response))
+
+
+@dataclass(frozen=True)
+class Rooms:
+    """Rooms whose responses are in files, if there are any, and synthetic rooms, which need no data."""
+
+    measured: Sequence[MeasuredRoom]
+    sample_rate: int
+
+    @classmethod
+    def listed_in(cls, prepared: Path, sample_rate: int) -> "Rooms":
+        """The responses in one folder are taken as the seats of one room."""
+        seats: dict[Path, list[Path]] = {}
+        for path in read_listed_audio(prepared / "rooms").values():
+            seats.setdefault(path.parent, []).append(path)
+        return cls([MeasuredRoom(own) for own in seats.values()], sample_rate)
+
+    def draw(self, rng: np.random.Generator, settings: Acoustics) -> Room | MeasuredRoom:
+        if self.measured and rng.random() < _RECORDED_SHARE:
+            return self.measured[int(rng.integers(len(self.measured)))]
+        return Room.draw(rng, settings, self.sample_rate)
+
+
 def convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
     """Filter without changing the length."""
     method = signal.oaconvolve if len(samples) > 16 * len(response) else signal.fftconvolve
@@ -102,8 +143,7 @@ class Noises:
 
     @classmethod
     def listed_in(cls, prepared: Path, sample_rate: int) -> "Noises":
-        listing = prepared / "noise" / "wav.scp"
-        return cls(list(read_wav_scp(listing, "utf-8").values()) if listing.exists() else [], sample_rate)
+        return cls(list(read_listed_audio(prepared / "noise").values()), sample_rate)
 
     @staticmethod
     def _coloured(rng: np.random.Generator, samples: int) -> np.ndarray:
@@ -113,7 +153,7 @@ class Noises:
 
     def excerpt(self, rng: np.random.Generator, samples: int) -> np.ndarray:
         """Noise with a root mean square of about 1."""
-        clips = self.recorded if self.recorded and rng.random() < 0.6 else self.coloured
+        clips = self.recorded if self.recorded and rng.random() < _RECORDED_SHARE else self.coloured
         clip = clips[rng.integers(len(clips))]
         first = int(rng.integers(len(clip)))
         return np.concatenate(

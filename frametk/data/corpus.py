@@ -41,6 +41,13 @@ class Recording:
     seconds: float = 0.0
     regions: Sequence[Span] | None = None  # the labelled stretches, from a UEM; None is all of it
 
+    def labelled(self, seconds: np.ndarray) -> np.ndarray:
+        """For each time, whether the labels cover it. Times past the audio count as its last instant."""
+        if self.regions is None:
+            return np.ones(len(seconds), dtype=bool)
+        within = np.clip(seconds, 0, np.nextafter(self.seconds, 0))
+        return np.searchsorted(np.ravel(self.regions), within, side="right") % 2 == 1
+
 
 @dataclass(frozen=True)
 class Reading:

@@ -1,13 +1,14 @@
 """Utterances and recordings as Kaldi data directories."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from frametk.data.corpus import Recording, Utterance
 from frametk.errors import UserError
 from frametk.files import read_json, write_json
 from frametk.formats.kaldi import Segment, read_segments, read_table, read_wav_scp, write_table
-from frametk.formats.rttm import write_rttm
+from frametk.formats.rttm import recording_id, write_rttm
+from frametk.formats.uem import write_uem
 from frametk.timeline import Turn, labels_of
 
 # The encoding of our own lists, which needs no detection.
@@ -23,6 +24,16 @@ def _write_wav_scp(folder: Path, audio: dict[str, Path]) -> None:
             for key, path in audio.items()
         },
     )
+
+
+def write_listed_audio(folder: Path, files: Sequence[Path]) -> None:
+    """Noises or room responses, which are numbered since their names repeat."""
+    _write_wav_scp(folder, {f"{number:06}-{recording_id(file)}": file for number, file in enumerate(files)})
+
+
+def read_listed_audio(folder: Path) -> dict[str, Path]:
+    """One of our own wav.scp files, or nothing if the folder is absent."""
+    return read_wav_scp(folder / "wav.scp", OWN_ENCODING) if folder.is_dir() else {}
 
 
 def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
@@ -72,6 +83,9 @@ def write_recordings(folder: Path, recordings: Sequence[Recording]) -> None:
     turns = {recording.id: recording.turns for recording in recordings}
     write_rttm(folder / "rttm", turns)
     write_json(folder / "turns.json", turns)  # RTTM rounds times and cannot hold a label with a space
+    if regions := {r.id: r.regions for r in recordings if r.regions is not None}:
+        write_json(folder / "regions.json", regions)
+        write_uem(folder / "uem", {r.id: regions.get(r.id, [(0.0, r.seconds)]) for r in recordings})
 
 
 def read_recordings(folder: Path) -> list[Recording]:
@@ -79,7 +93,15 @@ def read_recordings(folder: Path) -> list[Recording]:
     if not folder.is_dir():
         return []
     seconds, turns = read_table(folder / "reco2dur", OWN_ENCODING), read_json(folder / "turns.json")
+    stored = read_json(folder / "regions.json") if (folder / "regions.json").exists() else {}
+    regions = {key: [(start, end) for start, end in spans] for key, spans in stored.items()}
     return [
-        Recording(key, audio, [Turn(*turn) for turn in turns[key]], float(seconds[key]))
-        for key, audio in read_wav_scp(folder / "wav.scp", OWN_ENCODING).items()
+        Recording(key, audio, [Turn(*turn) for turn in turns[key]], float(seconds[key]), regions.get(key))
+        for key, audio in read_listed_audio(folder).items()
     ]
+
+
+def real_and_simulated(inputs: Mapping[str, Path], subset: str) -> list[Recording]:
+    """A subset's recordings from stage 1 and, if the recipe has it, stage 2. `inputs` is a step's own."""
+    simulated = read_recordings(inputs["simulate"] / subset) if "simulate" in inputs else []
+    return read_recordings(inputs["prepare"] / "recordings" / subset) + simulated

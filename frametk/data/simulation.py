@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from frametk.audio import amplitude, rms
-from frametk.data.acoustics import Noises, Room, convolve, draw, microphone, record
+from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, microphone, record
 from frametk.data.pauses import fade
 from frametk.data.turn_taking import draw_turns, window_of_reference
 from frametk.data.voices import Voice, draw_weights
@@ -24,6 +24,7 @@ class Simulator:
     voices: Sequence[Voice]
     patterns: Sequence[Sequence[Sequence[Turn]]]  # the references of each source; sources are drawn equally
     noises: Noises
+    rooms: Rooms
     settings: Simulate
     sample_rate: int
     for_training: bool  # only training meetings get changed voices and extra overlap
@@ -34,11 +35,7 @@ class Simulator:
         roles = labels_of(pattern)
         cast = rng.choice(len(self.voices), len(roles), replace=False, p=draw_weights(self.voices))
         acoustics = self.settings.acoustics
-        room = (
-            Room.draw(rng, acoustics, self.sample_rate)
-            if rng.random() < acoustics.reverb_probability
-            else None
-        )
+        room = self.rooms.draw(rng, acoustics) if rng.random() < acoustics.reverb_probability else None
 
         mix = np.zeros(round(self.settings.meeting_seconds * self.sample_rate), np.float32)
         reference = []
@@ -72,7 +69,7 @@ class Simulator:
         mix: np.ndarray,
         voice: Voice,
         turns: Sequence[Turn],
-        room: Room | None,
+        room: Room | MeasuredRoom | None,
     ) -> None:
         rate, settings = self.sample_rate, self.settings
         places = [(round(turn.start * rate), min(round(turn.end * rate), len(mix))) for turn in turns]

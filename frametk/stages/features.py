@@ -11,7 +11,7 @@ import torch
 from frametk.audio import audio_info, read_audio, write_audio
 from frametk.data.arrays import array_path, save_array
 from frametk.data.corpus import Recording
-from frametk.data.lists import read_recordings, write_recordings
+from frametk.data.lists import real_and_simulated, write_recordings
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.frontend.cmvn import Cmvn
@@ -36,9 +36,8 @@ def run(job: Job) -> None:
     torch.set_num_threads(1)  # recordings run side by side instead
     given = Cmvn.load(job.config.cmvn_file) if job.config.cmvn_file else None
     extractor = FeatureExtractor(job.config.frontend, given)
-    sources = [job.inputs["prepare"] / "recordings", *filter(None, [job.inputs.get("simulate")])]
     for subset in ("train", "held_out", "dev"):
-        listed = [recording for source in sources for recording in read_recordings(source / subset)]
+        listed = real_and_simulated(job.inputs, subset)
         usable = [r for r in listed if extractor.settings.frames_in(int(r.seconds * extractor.sample_rate))]
         if not usable:
             if subset == "held_out":

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from frametk.audio import write_audio
-from frametk.data.acoustics import Noises
+from frametk.data.acoustics import Noises, Rooms
 from frametk.data.checks import describe_recordings
 from frametk.data.corpus import Recording
 from frametk.data.lists import write_recordings
@@ -38,6 +38,7 @@ def run(job: Job) -> None:
                 f"simulate.turn_patterns: {path} holds no turns. Give RTTM files of real meetings."
             )
     noises = Noises.listed_in(job.inputs["prepare"], rate)
+    rooms = Rooms.listed_in(job.inputs["prepare"], rate)
 
     counts = {
         "train": settings.train_meetings,
@@ -50,7 +51,7 @@ def run(job: Job) -> None:
         voices = load_voices(job.inputs["voices"] / name, rate)
         if not voices or (not for_training and (job.inputs["prepare"] / "recordings" / name).is_dir()):
             continue
-        simulator = Simulator(voices, patterns, noises, settings, rate, for_training)
+        simulator = Simulator(voices, patterns, noises, rooms, settings, rate, for_training)
         # Dev and test ignore `seed`, so that runs with different seeds are scored on the same meetings.
         make = functools.partial(
             _make, simulator, job.out / name, (job.config.seed if for_training else 0, index)

@@ -36,3 +36,9 @@ class StoredSet:
         """(times, speakers or classes) booleans at the given times, or at every frame of the features."""
         stored = open_array(array_path(self._labels, self.subset, recording.id))
         return stored if seconds is None else np.asarray(at_times(stored, self.extractor.grid, seconds))
+
+    def labelled(self, recording: Recording, seconds: np.ndarray | None = None) -> np.ndarray:
+        """(times,) booleans: where `activity` is known. Elsewhere a UEM says that nobody has listened."""
+        if seconds is None:
+            seconds = self.extractor.grid.centres(len(self.activity(recording)))
+        return recording.labelled(seconds)

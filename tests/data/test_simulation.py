@@ -5,7 +5,7 @@ import pytest
 from support import DATA, RATE, config_of, needs_data
 
 from frametk.audio import rms, write_audio
-from frametk.data.acoustics import Noises, Room, record
+from frametk.data.acoustics import Noises, Room, Rooms, record
 from frametk.data.corpus import Utterance
 from frametk.data.pauses import trim_pauses
 from frametk.data.simulation import Simulator
@@ -29,7 +29,15 @@ def simulator(tmp_path):
         write_audio(tmp_path / f"{name}.wav", tone(hertz, 2), RATE)
         voices.append(Voice(name, [Utterance(name, name, tmp_path / f"{name}.wav", 0, 2)], RATE))
     dry = ("simulate.acoustics.reverb_probability=0", "simulate.acoustics.noise_probability=0")
-    return Simulator(voices, [], Noises([], RATE), config_of("demo", *dry).simulate, RATE, for_training=False)
+    return Simulator(
+        voices,
+        [],
+        Noises([], RATE),
+        Rooms([], RATE),
+        config_of("demo", *dry).simulate,
+        RATE,
+        for_training=False,
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
