@@ -2,6 +2,7 @@
 defaults:
   - corpus: default
   - frontend: fbank
+  - report: default
   - _self_
 
 name: default  # the experiment, exp/<name>

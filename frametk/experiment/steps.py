@@ -59,7 +59,7 @@ STEPS = (
         "score",
         2,
         ("decode",),
-        ("score",),
+        ("score", "report"),
         publishes=("results.json", "RESULTS.md", "report.html", "plots"),
     ),
     Step(10, "pack", 1, ("decode",), (), publishes=("model",)),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from frametk.settings.corpus import Corpus
+from frametk.settings.report import Report
 from frametk.settings.values import Between, Count, Natural, NonNegative, OneOf, Range, Seconds, Share, Speed
 from frametk.timeline import FrameGrid
 
@@ -214,6 +215,7 @@ class Config:
     cmvn_file: Path | None
     labels: Labels
     detect: Detect
+    report: Report
     voices: Voices | None = None
     simulate: Simulate | None = None
     power_set: PowerSetSize | None = None

@@ -1,0 +1,8 @@
+"""The schema of the `report` section."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Report:
+    clips: bool
