@@ -1,7 +1,8 @@
 """Pictures that show whether to trust a detector."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib
@@ -19,6 +20,14 @@ Curves = Mapping[str, Sequence[Sequence[float]]]  # by label: rows of threshold,
 TIMELINE_FILES = 20
 _MOST_HISTOGRAMS = 12
 _WIDTH_INCHES = 9.5
+
+
+@contextmanager
+def user_text() -> Iterator[None]:
+    """Draw and save figures inside this, so that a user's name is never read as a formula."""
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables beside the plots show such names
+        yield
 
 
 def _colour(number: int) -> tuple[float, ...]:
@@ -114,8 +123,7 @@ def save_plots(
     """Write the three pictures of one set, and return their file names."""
     labels = labels_of(event for events in (*reference.values(), *detected.values()) for event in events)
     folder.mkdir(exist_ok=True)
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables beside the plots show such names
+    with user_text():
         figures = {
             f"{prefix}-timelines.png": _timelines(reference, detected, seconds, labels),
             f"{prefix}-durations.png": _durations(reference, detected, labels),

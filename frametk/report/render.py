@@ -1,6 +1,7 @@
 """Sections as Markdown and as one self-contained HTML page. In both, the user's names stay text."""
 
 import base64
+import mimetypes
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,9 +34,15 @@ def as_markdown(sections: Sequence[Section]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
 def as_html(sections: Sequence[Section], plots: Path) -> str:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("frametk.report", "."), autoescape=True)
     images = {
-        name: base64.b64encode((plots / name).read_bytes()).decode() for s in sections for name in s.plots
+        name: data_url(mimetypes.types_map[Path(name).suffix], (plots / name).read_bytes())
+        for s in sections
+        for name in s.plots
     }
     return environment.get_template("report.html").render(sections=sections, images=images)

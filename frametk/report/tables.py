@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from frametk.report.headline import Figure
+
 SYSTEM_TITLES = {
     "clustering": "clustering alone",
     "clustering_osd": "clustering with OSD",
@@ -15,6 +17,7 @@ SYSTEM_TITLES = {
 class Table:
     header: list[str]
     rows: list[list[str]]
+    prose: bool = False  # the cells hold words, not figures
 
 
 @dataclass
@@ -22,7 +25,10 @@ class Section:
     title: str
     text: str
     tables: list[Table]
-    plots: list[str] = field(default_factory=list)  # file names in plots/
+    plots: list[str] = field(default_factory=list)  # file names in plots/, PNG or SVG
+    headline: list[Figure] = field(default_factory=list)
+    parts: list["Section"] = field(default_factory=list)  # subsections, which only the page shows
+    folded: bool = False  # on the page, until the reader opens it
 
 
 def _number(value: float | None, digits: int) -> str:
