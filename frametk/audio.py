@@ -1,7 +1,11 @@
 """Audio files in and out. In memory, audio is mono float32 with full scale at 1."""
 
+import os
+import shutil
+import subprocess
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +16,11 @@ import soxr
 from frametk.errors import UserError
 from frametk.files import walk_files
 
-AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aif", ".aiff"})
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aif", ".aiff", ".m4a", ".aac"}
+)
 INT16_SCALE = 32768.0
+UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a file that was written as a stream
 _BLOCK_SAMPLES = 1 << 20
 
 
@@ -32,16 +39,67 @@ def find_audio(path: Path) -> list[Path]:
     raise UserError(f"{path} holds no audio. Give a folder with {', '.join(sorted(AUDIO_SUFFIXES))} files.")
 
 
+def ffmpeg_container(path: Path) -> str | None:
+    """ffmpeg's name for the format of a file that libsndfile cannot decode."""
+    if path.suffix.lower() == ".sph":
+        with path.open("rb") as file:
+            return "nistsphere" if b"embedded-shorten" in file.read(1024) else None
+    return {".m4a": "mov", ".aac": "aac"}.get(path.suffix.lower())
+
+
+def _decode_with_ffmpeg(path: Path, container: str, target: Path) -> Path:
+    if not shutil.which("ffmpeg"):
+        raise UserError(f"{path} can only be read with ffmpeg. Install that, or convert the file to WAV.")
+    # The container is named, or a playlist under this suffix could make ffmpeg open other files.
+    source = ["-f", container, "-i", f"file:{path.absolute()}"]
+    output = ["-map", "0:a:0", "-c:a", "pcm_f32le", "-rf64", "auto", f"file:{target}"]
+    done = subprocess.run(
+        ["ffmpeg", "-nostdin", "-xerror", "-v", "error", *source, *output], capture_output=True
+    )
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().rpartition(": ")[2]
+        raise UserError(f"{path} cannot be read as audio ({reason}). Copy or export it again.")
+    return target
+
+
+class _Sequential(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """soundfile seeks after every read where it can, and in an MP3 each seek spoils a frame."""
+        return False
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
     if not path.is_file():
         raise UserError(f"{path} does not exist. Check the path.")
     try:
-        with soundfile.SoundFile(path) as file:
-            yield file
+        with ExitStack() as stack:
+            source = path
+            if container := ffmpeg_container(path):
+                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                source = _decode_with_ffmpeg(path, container, scratch / "decoded.wav")
+            yield stack.enter_context(_Sequential(os.fsencode(source)))
     except (soundfile.LibsndfileError, TypeError) as error:  # TypeError is for headerless .raw files
-        reason = getattr(error, "error_string", str(error)).rstrip(".")
-        raise UserError(f"{path} cannot be read as audio ({reason}). Convert it to WAV or FLAC.") from error
+        reason = getattr(error, "error_string", str(error)).removeprefix("Error : ").rstrip(".")
+        raise UserError(
+            f"{path} cannot be read as audio ({reason}). If it is not damaged or cut short, convert it to WAV."
+        ) from error
+
+
+def mono_blocks(
+    file: soundfile.SoundFile, path: Path, channel: int | None, frames: int = UNKNOWN_LENGTH
+) -> Iterator[np.ndarray]:
+    """The next frames in blocks, so that memory does not follow the file's rate and channels."""
+    if channel is not None and not 1 <= channel <= file.channels:
+        raise UserError(f"{path} has {file.channels} channel(s), so no channel {channel}. The first is 1.")
+    frames = min(frames, file.frames)
+    while frames > 0 and len(block := file.read(min(frames, _BLOCK_SAMPLES), "float32", always_2d=True)):
+        frames -= len(block)
+        is_single = channel or file.channels == 1
+        mono = np.ascontiguousarray(block[:, (channel or 1) - 1]) if is_single else block.mean(axis=1)
+        if not np.isfinite(mono).all():
+            raise UserError(f"{path} holds samples that are NaN or infinite. Export it again.")
+        yield mono
 
 
 class AudioInfo(NamedTuple):
@@ -51,38 +109,31 @@ class AudioInfo(NamedTuple):
 
 
 def audio_info(path: Path) -> AudioInfo:
-    with _opened(path) as file:
-        return AudioInfo(
-            file.frames / file.samplerate, file.samplerate, file.channels == 1 and file.format == "WAV"
-        )
+    with open_audio(path) as file:
+        is_guess = file.format == "MP3" or file.frames == UNKNOWN_LENGTH
+        frames = sum(map(len, mono_blocks(file, path, None))) if is_guess else file.frames
+        is_mono_wav = file.channels == 1 and file.format == "WAV"
+        return AudioInfo(frames / file.samplerate, file.samplerate, is_mono_wav)
 
 
 def read_audio(
     path: Path, sample_rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
 ) -> np.ndarray:
     """One channel, counted from 1, or else the mean of all, from `start` to `end` seconds at the given rate."""
-    with _opened(path) as file:
-        if channel is not None and not 1 <= channel <= file.channels:
-            raise UserError(
-                f"{path} has {file.channels} channel(s), so no channel {channel}. The first is 1."
-            )
+    with open_audio(path) as file:
         first = min(round(start * file.samplerate), file.frames)
-        left = (file.frames if end is None else round(end * file.samplerate)) - first
-        if first:
+        if first and file.format == "MP3":  # a frame leans on those before it
+            for _ in mono_blocks(file, path, channel, first):
+                pass
+        elif first:
             file.seek(first)
-        # Block by block, so that memory follows the result and not the file's rate and channels.
+        frames = (file.frames if end is None else round(end * file.samplerate)) - first
         resampler = (
             soxr.ResampleStream(file.samplerate, sample_rate, 1) if file.samplerate != sample_rate else None
         )
         blocks = [np.zeros(0, np.float32)]
-        while left > 0 and len(block := file.read(min(left, _BLOCK_SAMPLES), "float32", always_2d=True)):
-            left -= len(block)
-            if not np.isfinite(block).all():
-                raise UserError(f"{path} holds samples that are NaN or infinite. Export it again.")
-            mono = (
-                block[:, (channel or 1) - 1].copy() if channel or file.channels == 1 else block.mean(axis=1)
-            )
-            blocks.append(resampler.resample_chunk(mono) if resampler else mono)
+        for block in mono_blocks(file, path, channel, frames):
+            blocks.append(resampler.resample_chunk(block) if resampler else block)
         if resampler:
             blocks.append(resampler.resample_chunk(blocks[0], last=True))
     return np.concatenate(blocks)
@@ -102,7 +153,10 @@ def amplitude(decibels: float) -> float:
     return float(10 ** (decibels / 20))
 
 
+def as_int16(samples: np.ndarray) -> np.ndarray:
+    return np.clip(np.rint(samples * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1).astype(np.int16)
+
+
 def write_audio(path: Path, samples: np.ndarray, sample_rate: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    rounded = np.clip(np.rint(samples * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1)
-    soundfile.write(path, rounded.astype(np.int16), sample_rate)
+    soundfile.write(path, as_int16(samples), sample_rate)

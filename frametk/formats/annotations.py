@@ -14,12 +14,14 @@ from frametk.formats.ctm import read_ctm
 from frametk.formats.event_json import is_event_json, read_event_json
 from frametk.formats.label_table import is_label_table, read_label_table
 from frametk.formats.rttm import read_rttm, recording_id, write_rttm
+from frametk.formats.text import as_field
 from frametk.formats.textgrid import Kind, read_textgrid, write_textgrid
-from frametk.timeline import Turn
+from frametk.timeline import Turn, merge_turns
 
 _TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".lab", ".ann"})
 ANNOTATION_SUFFIXES = _TABLE_SUFFIXES | {".rttm", ".textgrid", ".ctm", ".json"}
 
+_ROUNDING_SECONDS = 0.0011
 _PROSE_STEM = re.compile(r"readme|licen[cs]e|copying|credits|changelog|notes?", re.IGNORECASE)
 _RTTM_START = re.compile(
     rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?(\s*[;#][^\r\n]*[\r\n])*\s*"  # a byte order mark, comments
@@ -45,7 +47,7 @@ def _is_prose(path: Path) -> bool:
     )
 
 
-def _is_annotation(path: Path, encoding: str | None) -> bool:
+def is_annotation(path: Path, encoding: str | None) -> bool:
     suffix = path.suffix.lower()
     if suffix in _TABLE_SUFFIXES:
         return not _is_prose(path) and (is_rttm(path) or is_label_table(path, encoding))
@@ -55,7 +57,7 @@ def _is_annotation(path: Path, encoding: str | None) -> bool:
     return suffix in ANNOTATION_SUFFIXES or (not is_audio(path) and not is_backup and is_rttm(path))
 
 
-def _read_file(
+def read_annotation_file(
     path: Path, kind: Kind, encoding: str | None, time_unit: str, sample_rate: int | None
 ) -> dict[str, list[Turn]]:
     if is_rttm(path):
@@ -73,6 +75,18 @@ def _read_file(
             return read_rttm(path, encoding)
 
 
+def are_alike(one: Sequence[Turn], other: Sequence[Turn]) -> bool:
+    """Whether two files say the same, as after a conversion, which may round times and replace spaces."""
+    first, second = (
+        sorted(merge_turns(Turn(t.start, t.end, as_field(t.label)) for t in turns), key=lambda t: t.label)
+        for turns in (one, other)
+    )
+    return len(first) == len(second) and all(
+        a.label == b.label and max(abs(a.start - b.start), abs(a.end - b.end)) < _ROUNDING_SECONDS
+        for a, b in zip(first, second, strict=True)
+    )
+
+
 def read_annotations(
     path: Path,
     kind: Kind,
@@ -87,7 +101,7 @@ def read_annotations(
     """
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
-    files = [file for file in walk_files(path) if _is_annotation(file, encoding)] if path.is_dir() else [path]
+    files = [file for file in walk_files(path) if is_annotation(file, encoding)] if path.is_dir() else [path]
     if not files:
         raise UserError(
             f"{path} holds no annotations. Give a folder of RTTM, TextGrid, Audacity, CTM, CSV or JSON."
@@ -95,14 +109,15 @@ def read_annotations(
     turns: dict[str, list[Turn]] = {}
     sources: dict[str, Path] = {}
     for file in files:
-        found = _read_file(file, kind, encoding, time_unit, sample_rate) or {recording_id(file): []}
+        found = read_annotation_file(file, kind, encoding, time_unit, sample_rate) or {recording_id(file): []}
         for recording in found:
-            if sources.setdefault(recording, file) != file:
+            first = sources.setdefault(recording, file)
+            if first != file and not are_alike(turns[recording], found[recording]):
                 raise UserError(
-                    f"{sources[recording]} and {file} both describe the recording '{recording}'. "
+                    f"{first} and {file} both describe the recording '{recording}', and they differ. "
                     "Remove or rename one of them."
                 )
-        turns |= found
+            turns.setdefault(recording, found[recording])
     return turns
 
 

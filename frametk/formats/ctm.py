@@ -1,9 +1,11 @@
 """NIST's CTM, as aligners write it: `recording channel start duration label [confidence]`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from frametk.errors import UserError
-from frametk.formats.text import numbered_lines, parse_span, units_per_second
+from frametk.files import write_text
+from frametk.formats.text import distinct_fields, numbered_lines, parse_span, units_per_second
 from frametk.timeline import Turn
 
 
@@ -31,3 +33,12 @@ def read_ctm(
         span = parse_span(fields[2], fields[3], place, per_second, second_is_duration=True)
         turns.setdefault(fields[0], []).append(Turn(*span, fields[4]))
     return {recording: sorted(own) for recording, own in turns.items()}
+
+
+def write_ctm(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:
+    lines = []
+    for recording, name in sorted(distinct_fields(turns, path).items()):
+        labels = distinct_fields((turn.label for turn in turns[recording]), path)
+        for start, end, label in sorted(turns[recording]):
+            lines.append(f"{name} 1 {start:.6f} {end - start:.6f} {labels[label]}\n")
+    write_text(path, "".join(lines))

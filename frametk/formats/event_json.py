@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from frametk.errors import UserError
+from frametk.files import write_json
 from frametk.formats.text import parse_span, read_text
 from frametk.timeline import Turn
 
@@ -36,3 +38,7 @@ def read_event_json(path: Path, encoding: str | None = None) -> list[Turn]:
         start, end, label = (str(value).strip() for value in values)
         turns.append(Turn(*parse_span(start, end, place), label))
     return sorted(turns)
+
+
+def write_event_json(path: Path, turns: Sequence[Turn]) -> None:
+    write_json(path, [turn._asdict() for turn in sorted(turns)])

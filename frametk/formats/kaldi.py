@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,15 @@ class Segment(NamedTuple):
     recording: str
     start: float
     end: float | None
+
+
+class Command(NamedTuple):
+    """A wav.scp entry that ends in `|`: a shell command that writes audio to its standard output."""
+
+    place: str
+    text: str
+    folder: Path  # from which its relative paths start
+    files: tuple[Path, ...]  # that it names
 
 
 def _entries(path: Path, encoding: str | None) -> Iterator[tuple[str, str, str]]:
@@ -44,21 +53,42 @@ def write_table(path: Path, table: Mapping[str, str]) -> None:
     write_text(path, "".join(f"{key} {table[key]}\n" for key in sorted(table)))
 
 
-def read_wav_scp(path: Path, encoding: str | None = None) -> dict[str, Path]:
-    """Each recording's absolute path, whether or not the file exists.
+def _command(place: str, text: str, roots: Sequence[Path]) -> Command:
+    words = re.findall(r"""[^\s'"|=]+""", text) + re.findall(r"""(?<=['"])[^'"]+(?=['"])""", text)
+    # os.path takes a word that is too long for a name, and a command may hold one.
+    found = {root: [root / word for word in words if os.path.isfile(root / word)] for root in roots}  # noqa: PTH113
+    folder = max(roots, key=lambda root: len(found[root]))
+    return Command(place, text, folder, tuple(found[folder]))
+
+
+def read_audio_sources(path: Path, encoding: str | None = None) -> dict[str, Path | Command]:
+    """Each recording of a wav.scp: a command, or an absolute path whether or not the file exists.
 
     A relative entry starts from the list's own directory or, since Kaldi recipes write paths from their
     root, from the nearest directory above it where the file is found.
     """
     roots = list(Path(os.path.normpath(path.absolute())).parents)
-    audio = {}
+    sources: dict[str, Path | Command] = {}
     for place, recording, entry in _entries(path, encoding):
         if entry.endswith("|"):
+            sources[recording] = _command(place, entry[:-1].strip(), roots)
+            continue
+        if entry[0] == entry[-1] and entry[0] in "'\"":
+            entry = entry[1:-1]
+        sources[recording] = next((root for root in roots if (root / entry).exists()), roots[0]) / entry
+    return sources
+
+
+def read_wav_scp(path: Path, encoding: str | None = None) -> dict[str, Path]:
+    """The same for a list that may hold no commands."""
+    audio = {}
+    for recording, source in read_audio_sources(path, encoding).items():
+        if isinstance(source, Command):
             raise UserError(
-                f"{place}: '{recording}' is a shell command, and frametk runs no commands from lists. "
-                "Save the command's output as a WAV or FLAC file, and list that file."
+                f"{source.place}: '{recording}' is a shell command, which frametk runs only if you allow it. "
+                "If you trust this list, set corpus.commands=run. Or save the audio as files, and list those."
             )
-        audio[recording] = next((root for root in roots if (root / entry).exists()), roots[0]) / entry
+        audio[recording] = source
     return audio
 
 

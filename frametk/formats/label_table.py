@@ -2,13 +2,14 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from frametk.audio import is_audio
 from frametk.errors import UserError
+from frametk.files import replacing
 from frametk.formats.rttm import recording_id
 from frametk.formats.text import as_field, numbered_lines, parse_span, units_per_second
 from frametk.timeline import Turn
@@ -18,6 +19,9 @@ _TIME = re.compile(r"[-+]?(\d[\d.,:]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*#+ (.*)")
 _CONFIDENCE = re.compile(r"[01]?\.\d+")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d*)?)")
+# A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+_FORMULA = re.compile(r"^(?='*[-+=@])")
+_GUARD = re.compile(r"^'(?='*[-+=@])")
 _MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 # Each column's headings, in lower case without punctuation. Where a table has several, the earliest counts.
@@ -69,7 +73,7 @@ def _split(place: str, line: str, separator: str) -> _Row:
         cells = next(csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:  # Audacity does not quote, so a label may begin with a quotation mark
         cells = line.split(separator)
-    cells = [cell.strip() for cell in cells]
+    cells = [cell.strip() if separator == "\t" else _GUARD.sub("", cell.strip()) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return _Row(place, cells)
@@ -270,3 +274,17 @@ def read_label_table(
             raise UserError(f"{row.place}: this row has no label. Give it one, or remove it.")
         own.append(Turn(start, end, label))
     return {recording: sorted(own) for recording, own in turns.items()}
+
+
+def write_csv(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:
+    """With a byte order mark, without which Excel misreads names outside ASCII."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["recording", "start", "end", "label"])
+        for recording, own in sorted(turns.items()):
+            name = _FORMULA.sub("'", recording)
+            rows = [
+                [name, f"{start:.6f}", f"{end:.6f}", _FORMULA.sub("'", re.sub(r"[\r\n]+", " ", label))]
+                for start, end, label in sorted(own)
+            ]
+            writer.writerows(rows or [[name, "", "", ""]])

@@ -16,12 +16,26 @@ _OTHER_TYPES = re.compile(
     re.IGNORECASE,
 )
 _CONFIDENCE = re.compile(r"<?N/?A>?|-|[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+# Where names hold spaces, the two empty fields after the times still show where each name ends.
+_SPACED_NAMES = re.compile(
+    r"SPEAKER ([^<]+) \S+ (\S+) (\S+) <NA> <NA> ([^<]+?)(?: <NA>| \d?\.\d+)? <NA>", re.IGNORECASE
+)
 
 
 def recording_id(path: Path) -> str:
     """The name that annotations know a file by: its stem, as one field."""
     # Bytes of a file name that are not UTF-8 could not be written to a list.
     return as_field(path.stem.encode(errors="backslashreplace").decode())
+
+
+def _speaker_line(fields: list[str], place: str) -> tuple[str, ...]:
+    """The recording, onset, duration and speaker."""
+    # A name with a space in it shows as a field too many, or as a word where the confidence belongs.
+    if 8 <= len(fields) <= 10 and (len(fields) == 8 or _CONFIDENCE.fullmatch(fields[8])):
+        return fields[1], fields[3], fields[4], fields[7]
+    if spaced := _SPACED_NAMES.fullmatch(" ".join(fields)):
+        return spaced.groups()
+    raise UserError(f"{place}: these {len(fields)} fields are not an RTTM line. Write '{_LAYOUT}'.")
 
 
 def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
@@ -33,14 +47,9 @@ def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
             if _OTHER_TYPES.fullmatch(fields[0]):
                 continue
             raise UserError(f"{place}: '{fields[0][:40]}' does not start an RTTM line. Write '{_LAYOUT}'.")
-        # A name with a space in it shows as one field too many, or as a word where the confidence belongs.
-        if not 8 <= len(fields) <= 10 or (len(fields) > 8 and not _CONFIDENCE.fullmatch(fields[8])):
-            raise UserError(
-                f"{place}: these {len(fields)} fields are not an RTTM line. "
-                f"Write '{_LAYOUT}', with no spaces inside a name."
-            )
-        start, end = parse_span(fields[3], fields[4], place, second_is_duration=True)
-        turns.setdefault(fields[1], []).append(Turn(start, end, fields[7]))
+        recording, onset, duration, speaker = _speaker_line(fields, place)
+        span = parse_span(onset, duration, place, second_is_duration=True)
+        turns.setdefault(as_field(recording), []).append(Turn(*span, speaker))
     return {recording: sorted(own) for recording, own in turns.items()}
 
 

@@ -1,6 +1,7 @@
 """Text files as lines and fields. A `place` is the file and line that a message names."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -83,6 +84,11 @@ def parse_span(
 def as_field(name: str) -> str:
     """A name as one field of a line that is split at white space."""
     return re.sub(r"\s+", "_", name.strip()) or "_"
+
+
+def name_key(name: str) -> str:
+    """What two spellings of a name share: case, spaces and the way that accents are encoded do not count."""
+    return unicodedata.normalize("NFC", as_field(name).casefold())
 
 
 def distinct_fields(names: Iterable[str], path: Path) -> dict[str, str]:

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from frametk.errors import UserError
 from frametk.files import write_text
 from frametk.formats.text import parse_seconds, parse_span, read_text, split_lines
-from frametk.timeline import Turn, merge_turns
+from frametk.timeline import Turn, labels_of, merge_turns
 
 # In a meeting a tier is a speaker. In event work an interval's text is its label.
 Kind = Literal["speakers", "events"]
 
+_SPEAKER_TIER = re.compile(r"speakers?|spk|diari[sz]ation|说话人", re.IGNORECASE)
 _TOKEN = re.compile(
     r"""
       "(?P<string>[^"]*(?:""[^"]*)*)"
@@ -60,25 +61,53 @@ class _Values:
         self.take("number")
 
 
-def _tier_turns(values: _Values, kind: Kind) -> Iterator[Turn]:
+class _Tier(NamedTuple):
+    name: str
+    place: str
+    has_intervals: bool
+    texts: list[Turn]  # the intervals or points that are not empty
+
+
+def _read_tier(values: _Values) -> _Tier:
     has_intervals = values.take("string").lower() == "intervaltier"
-    name, name_place = values.take("string"), values.place
+    tier = _Tier(values.take("string"), values.place, has_intervals, [])
     values.skip_bounds()
     for _ in values.count():
         start = values.take("number")
         parse_seconds(start, values.place)
         span = parse_span(start, values.take("number") if has_intervals else start, values.place)
-        text = values.take("string")
-        if text and kind == "events":
-            yield Turn(*span, text)
-        elif text and has_intervals:
-            if not name:
-                raise UserError(f"{name_place}: this tier has no name. Name it after its speaker.")
-            yield Turn(*span, name)
+        if text := values.take("string"):
+            tier.texts.append(Turn(*span, text))
+    return tier
 
 
-def read_textgrid(path: Path, kind: Kind, encoding: str | None = None) -> list[Turn]:
-    """The intervals that hold text, sorted. A point is an event without length, and no speaker's turn."""
+def _lists_speakers(tier: _Tier) -> bool:
+    """Whether the tier's texts are speakers' names. Those come again, where a transcript's lines do not."""
+    names = labels_of(tier.texts)
+    is_names = len(names) < 0.8 * len(tier.texts) or all(len(name.split()) <= 2 for name in names)
+    return bool(_SPEAKER_TIER.fullmatch(tier.name)) and is_names and names not in ([], [tier.name])
+
+
+def _speaker_turns(tiers: Sequence[_Tier], not_speech: re.Pattern[str] | None) -> Iterator[Turn]:
+    tiers = [tier for tier in tiers if tier.has_intervals]
+    if listing := list(filter(_lists_speakers, tiers)):
+        yield from (turn for tier in listing for turn in tier.texts)
+        return
+    for tier in tiers:
+        for start, end, text in tier.texts:
+            if not tier.name:
+                raise UserError(f"{tier.place}: this tier has no name. Name it after its speaker.")
+            if not (not_speech and not_speech.fullmatch(text)):
+                yield Turn(start, end, tier.name)
+
+
+def read_textgrid(
+    path: Path, kind: Kind, encoding: str | None = None, not_speech: re.Pattern[str] | None = None
+) -> list[Turn]:
+    """The intervals that hold text, sorted. A point is an event without length, and no speaker's turn.
+
+    `not_speech` matches the texts with which a corpus marks pauses and noises on a speaker's tier.
+    """
     text = "\n".join(split_lines(read_text(path, encoding)))
     if not re.search(r'"ooTextFile[^"]*"[^"]*"TextGrid"', text, re.IGNORECASE):
         raise UserError(f"{path} does not start like a TextGrid. In Praat, use 'Save as text file'.")
@@ -86,10 +115,12 @@ def read_textgrid(path: Path, kind: Kind, encoding: str | None = None) -> list[T
     values.take("string")
     values.take("string")
     values.skip_bounds()
-    tiers = range(0) if re.search(r"^(tiers\? *)?<absent>", text, re.MULTILINE) else values.count()
-    turns = [turn for _ in tiers for turn in _tier_turns(values, kind)]
+    count = range(0) if re.search(r"^(tiers\? *)?<absent>", text, re.MULTILINE) else values.count()
+    tiers = [_read_tier(values) for _ in count]
     values.take("end")
-    return sorted(turns)
+    if kind == "events":
+        return sorted(turn for tier in tiers for turn in tier.texts)
+    return sorted(_speaker_turns(tiers, not_speech))
 
 
 def _tiers(turns: Sequence[Turn]) -> dict[str, list[Turn]]:

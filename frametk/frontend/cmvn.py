@@ -8,11 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from frametk.errors import UserError
-from frametk.files import write_text
-from frametk.formats.text import read_text
-
-_SMALLEST_VARIANCE = 1e-4  # keeps a band that was empty in training from blowing up
+from frametk.formats.cmvn import mean_and_scale, read_cmvn, write_cmvn
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +30,7 @@ class Cmvn:
 
     @cached_property
     def _mean_and_scale(self) -> tuple[Tensor, Tensor]:
-        mean, mean_square = self.statistics[:, :-1] / self.statistics[0, -1]
-        scale = np.maximum(mean_square - mean**2, _SMALLEST_VARIANCE) ** -0.5
+        mean, scale = mean_and_scale(self.statistics)
         return torch.tensor(mean, dtype=torch.float32), torch.tensor(scale, dtype=torch.float32)
 
     def __call__(self, features: Tensor) -> Tensor:
@@ -43,22 +38,8 @@ class Cmvn:
         return (features - mean).mul_(scale)
 
     def save(self, path: Path) -> None:
-        rows = (" ".join(repr(float(value)) for value in row) for row in self.statistics)
-        write_text(path, "[\n  " + "\n  ".join(rows) + " ]\n")
+        write_cmvn(path, self.statistics, "funasr" if path.suffix.lower() == ".mvn" else "kaldi")
 
     @classmethod
     def load(cls, path: Path) -> "Cmvn":
-        matrix = read_text(path).partition("[")[2].partition("]")[0]
-        try:
-            statistics = np.array(matrix.split(), dtype=np.float64).reshape(2, -1)
-            if not (
-                statistics.size
-                and np.isfinite(statistics).all()
-                and statistics[0, -1] > 0 == statistics[1, -1]
-            ):
-                raise ValueError("the rows must end with the frame count and with 0")
-        except ValueError as error:
-            raise UserError(
-                f"{path} does not hold CMVN statistics ({error}). Give Kaldi's two-row matrix as text in [ ]."
-            ) from error
-        return cls(statistics)
+        return cls(read_cmvn(path))

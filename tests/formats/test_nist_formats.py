@@ -28,9 +28,9 @@ def test_rttm_as_it_is_found_in_corpora(tmp_path):
     "line",
     [
         "SPEAKER a 1 0 1",
-        "SPEAKER my call 1 0 1 <NA> <NA> A <NA> <NA>",
-        "SPEAKER my call 1 0 1 <NA> <NA> A <NA>",
-        "SPEAKER a 1 0 1 <NA> <NA> first speaker <NA>",
+        "SPEAKER my call 1 0 1 <NA> <NA> A",
+        "SPEAKER a 1 0 1 <NA> <NA> first speaker",
+        "SPEAKER a 1 0 1 <NA> <NA> A <NA> <NA>SPEAKER a 1 2 1 <NA> <NA> B <NA> <NA>",
         "SPEAKER a 1 0 -1 <NA> <NA> A <NA> <NA>",
         "SPEAKER a 1 nan 1 <NA> <NA> A <NA> <NA>",
         "SPEAKR a 1 0 1 <NA> <NA> A <NA> <NA>",
@@ -39,6 +39,21 @@ def test_rttm_as_it_is_found_in_corpora(tmp_path):
 def test_a_faulty_rttm_line_is_named(tmp_path, line):
     with pytest.raises(UserError, match="file, line 2"):
         read_rttm(saved(tmp_path, f"SPEAKER a 1 0 1 <NA> <NA> A <NA> <NA>\n{line}\n"))
+
+
+@pytest.mark.parametrize("ending", ["<NA> <NA>", "<NA>", "0.93 <NA>"])
+@pytest.mark.parametrize(
+    ("recording", "speaker"), [("my call (2)", "A"), ("a", "Ana de Sá"), ("会议 1", "张 伟")]
+)
+def test_names_may_hold_spaces(tmp_path, recording, speaker, ending):
+    path = saved(tmp_path, f"SPEAKER {recording} 1 2 1 <NA> <NA> {speaker} {ending}\n")
+    assert read_rttm(path) == {recording.replace(" ", "_"): [Turn(2, 3, speaker)]}
+    assert read_uem(saved(tmp_path, f"{recording} 1 2 5\n")) == {recording.replace(" ", "_"): [(2, 5)]}
+
+
+def test_a_speakers_number_is_not_taken_for_a_confidence(tmp_path):
+    path = saved(tmp_path, "SPEAKER a 1 2 1 <NA> <NA> Speaker 1 <NA> <NA>\n")
+    assert read_rttm(path) == {"a": [Turn(2, 3, "Speaker 1")]}
 
 
 def test_written_rttm_has_ten_fields_and_stays_inside_its_turns(tmp_path):

@@ -1,0 +1,173 @@
+"""`frametk convert`: annotations or CMVN from one format to another."""
+
+import argparse
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from frametk.errors import UserError
+from frametk.progress import say
+
+if TYPE_CHECKING:
+    from frametk.formats.textgrid import Kind
+    from frametk.timeline import Turn
+
+_SUFFIXES = {
+    "rttm": ".rttm",
+    "textgrid": ".TextGrid",
+    "audacity": ".txt",
+    "csv": ".csv",
+    "ctm": ".ctm",
+    "json": ".json",
+}
+_NAMING_RECORDINGS = ("rttm", "csv", "ctm")  # so one file can hold many
+_CMVN_FORMATS = ("kaldi", "funasr")
+_SHORTEST_SECONDS = {"rttm": 0.001, "textgrid": 1e-6}
+
+
+def add_parser(commands: Any) -> None:
+    summary = "convert annotations, or CMVN statistics, to another format"
+    parser = commands.add_parser("convert", help=summary, description=summary)
+    parser.add_argument("input", type=Path, metavar="INPUT", help="a file, or a folder of annotations")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        help="a file with the format's extension, or a folder for one file a recording",
+    )
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=[*_SUFFIXES, *_CMVN_FORMATS],
+        help="kaldi and funasr are for CMVN (default: by the output's extension)",
+    )
+    parser.add_argument(
+        "--kind",
+        choices=["speakers", "events"],
+        help="whether a TextGrid's labels are its tiers' names or its texts (default: speakers with RTTM)",
+    )
+    parser.add_argument(
+        "--audio", type=Path, help="the recordings, so that each TextGrid is as long as its own"
+    )
+    parser.add_argument(
+        "--time-unit",
+        choices=["seconds", "milliseconds", "samples"],
+        default="seconds",
+        help="of the tables and CTM files that are read (default: seconds)",
+    )
+    parser.add_argument("--sample-rate", type=int, metavar="R", help="samples a second, for times in samples")
+    parser.add_argument("--encoding", metavar="E", help="the input's text encoding (default: detected)")
+    parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
+    parser.set_defaults(run=_convert)
+
+
+def _format_of(args: argparse.Namespace) -> str:
+    if args.format:
+        return str(args.format)
+    if args.input.suffix.lower() == ".mvn":
+        return "kaldi"
+    by_suffix = {suffix.lower(): name for name, suffix in _SUFFIXES.items()} | {".mvn": "funasr"}
+    if args.output.suffix.lower() not in by_suffix:
+        raise UserError(f"{args.output} does not show the format. Add --format, such as --format textgrid.")
+    return by_suffix[args.output.suffix.lower()]
+
+
+def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["Turn"]], "Kind"]:
+    from frametk.files import walk_files
+    from frametk.formats.annotations import is_rttm, read_annotations
+
+    read = partial(
+        read_annotations,
+        args.input,
+        encoding=args.encoding,
+        time_unit=args.time_unit,
+        sample_rate=args.sample_rate,
+    )
+    files = walk_files(args.input) if args.input.is_dir() else [args.input]
+    if args.kind or file_format == "rttm" or any(map(is_rttm, files)):
+        return read(args.kind or "speakers"), args.kind or "speakers"
+    events = read("events")
+    if events != read("speakers"):
+        raise UserError(
+            f"In {args.input}, the labels could be the tiers' names or the intervals' texts. "
+            "Add --kind speakers for the names, or --kind events for the texts."
+        )
+    return events, "events"
+
+
+def _durations(audio: Path | None, turns: Mapping[str, Sequence["Turn"]]) -> dict[str, float]:
+    from frametk.audio import audio_info, find_audio
+    from frametk.formats.rttm import recording_id
+
+    if audio is None:  # Praat opens no TextGrid without a length
+        return {name: max((turn.end for turn in own), default=0.0) or 1.0 for name, own in turns.items()}
+    files = {recording_id(file): file for file in find_audio(audio)}
+    if missing := sorted(turns.keys() - files.keys()):
+        raise UserError(f"{audio} has no audio for {', '.join(missing[:10])}. Add it, or leave --audio out.")
+    return {name: audio_info(files[name]).seconds for name in turns}
+
+
+def _targets(output: Path, file_format: str, recordings: Sequence[str]) -> dict[Path, list[str]]:
+    """Each file to write, with the recordings that go in it."""
+    suffix = _SUFFIXES[file_format]
+    if output.suffix.lower() == suffix.lower() and not output.is_dir():
+        if len(recordings) > 1 and file_format not in _NAMING_RECORDINGS:
+            raise UserError(f"{output} can hold one recording, not {len(recordings)}. Give -o a folder.")
+        return {output: list(recordings)}
+    folded: dict[str, str] = {}
+    for name in recordings:
+        if "/" in name or name.startswith("."):
+            raise UserError(
+                f"The recording '{name}' cannot name a file. Rename it, or write one RTTM or CSV."
+            )
+        if folded.setdefault(name.casefold(), name) != name:  # as some file systems have it
+            raise UserError(f"'{folded[name.casefold()]}' and '{name}' would share a file. Rename one.")
+    return {output / f"{name}{suffix}": [name] for name in recordings}
+
+
+def _annotation_writers(args: argparse.Namespace, file_format: str) -> dict[Path, Callable[[Path], None]]:
+    from frametk.formats.audacity import write_audacity
+    from frametk.formats.ctm import write_ctm
+    from frametk.formats.event_json import write_event_json
+    from frametk.formats.label_table import write_csv
+    from frametk.formats.rttm import write_rttm
+    from frametk.formats.textgrid import write_textgrid
+
+    turns, kind = _read(args, file_format)
+    durations = _durations(args.audio, turns)
+    shortest = _SHORTEST_SECONDS.get(file_format, 0.0)
+    if points := sum(turn.end - turn.start < shortest - 1e-9 for own in turns.values() for turn in own):
+        say(f"{points} label(s) have no length, which {file_format} cannot hold. Audacity and CSV can.")
+
+    def write(names: Sequence[str], path: Path) -> None:
+        if file_format in _NAMING_RECORDINGS:
+            writer = {"rttm": write_rttm, "csv": write_csv, "ctm": write_ctm}[file_format]
+            writer(path, {name: turns[name] for name in names})
+        elif file_format == "textgrid":
+            write_textgrid(path, turns[names[0]], durations[names[0]], kind)
+        else:
+            (write_audacity if file_format == "audacity" else write_event_json)(path, turns[names[0]])
+
+    targets = _targets(args.output, file_format, list(turns))
+    return {path: partial(write, names) for path, names in targets.items()}
+
+
+def _convert(args: argparse.Namespace) -> int:
+    from frametk.formats.cmvn import read_cmvn, write_cmvn
+
+    file_format: Any = _format_of(args)
+    writers: dict[Path, Callable[[Path], None]]
+    if file_format in _CMVN_FORMATS:
+        writers = {
+            args.output: partial(write_cmvn, statistics=read_cmvn(args.input), file_format=file_format)
+        }
+    else:
+        writers = _annotation_writers(args, file_format)
+    if not args.overwrite and (taken := [path for path in writers if path.exists()]):
+        raise UserError(f"{taken[0]} exists, so nothing was written. Choose another -o, or add --overwrite.")
+    for path, write in writers.items():
+        write(path)
+    say(f"Wrote {len(writers)} file(s) to {args.output}")
+    return 0
