@@ -15,8 +15,12 @@ runtime:
   precision: auto  # bfloat16 training where the hardware has it; or float32, bfloat16
   log_every: 25  # steps between TensorBoard points
   checkpoint_every: 250  # steps
+  trust_code: false  # lets start_from and speaker.from import networks from outside frametk
 
 cmvn_file: null  # Kaldi's CMVN statistics as text, in place of the training set's
+
+start_from: null  # a packed model to fine-tune, whose networks replace those of the config
+start_from_lr_share: 0.1  # of each optim.lr, when fine-tuning
 
 labels:
   method: centre  # the interval that holds the frame's centre; or majority, of a window around it

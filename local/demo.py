@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from frametk.audio import INT16_SCALE, find_audio, write_audio
-from frametk.data.corpus import SPLITS, Contents, Reading, Utterance, split_by_speaker, split_names
+from frametk.audio import INT16_SCALE, write_audio
+from frametk.data.corpus import SPLITS, Contents, Reading, split_by_speaker, split_names
+from frametk.data.speaker_folders import read_speaker_folder
 from frametk.errors import UserError
-from frametk.formats.rttm import recording_id
 from frametk.progress import track
 
 # Each sentence takes one phrase from each row.
@@ -87,20 +87,8 @@ def download(folder: Path, downloads: Path, sentences_per_voice: int) -> None:
             write_audio(folder / split / variant / f"{number:03}.wav", samples, espeak.sample_rate)
 
 
-def _utterances(folder: Path) -> list[Utterance]:
-    utterances = []
-    for audio in find_audio(folder):
-        *folders, _ = (re.sub(r"\s+", "_", part) for part in audio.relative_to(folder).parts)
-        if not folders:
-            raise UserError(
-                f"{audio} is not in a speaker's folder. For labelled meetings, set corpus.script=meetings."
-            )
-        utterances.append(Utterance("-".join([*folders, recording_id(audio)]), folders[0], audio))
-    return utterances
-
-
 def prepare(folder: Path, reading: Reading) -> Contents:
     """A folder for each speaker, within train, dev and test or directly."""
     if all((folder / split).is_dir() for split in SPLITS):
-        return Contents(speech={split: _utterances(folder / split) for split in SPLITS})
-    return Contents(speech=split_by_speaker(_utterances(folder), reading.split_seed))
+        return Contents(speech={split: read_speaker_folder(folder / split) for split in SPLITS})
+    return Contents(speech=split_by_speaker(read_speaker_folder(folder), reading.split_seed))

@@ -4,12 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 from frametk.experiment.config import load_config
+from frametk.models.convnet import ConvNet
+from frametk.models.network import Shape
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("FRAMETK_DATA", ROOT.parent / "shared" / "data"))
@@ -38,6 +42,39 @@ _FRONTEND = config_of("demo").frontend
 
 def frontend_settings(**changes):
     return replace(_FRONTEND, **changes)
+
+
+def export_embedder(network, path):
+    """Writes a network on fbank as an ONNX embedder in WeSpeaker's format."""
+
+    class Pooled(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.network = network
+
+        def forward(self, feats):
+            return self.network(feats).mean(dim=1)
+
+    with warnings.catch_warnings(action="ignore"):  # that this exporter is the older one
+        axes = {"feats": {0: "batch", 1: "frames"}, "embs": {0: "batch"}}
+        torch.onnx.export(
+            Pooled().eval(),
+            (torch.zeros(2, 150, 80),),
+            path,
+            input_names=["feats"],
+            output_names=["embs"],
+            dynamic_axes=axes,
+            dynamo=False,
+        )
+    return path
+
+
+def tiny_onnx_embedder(path):
+    """An untrained embedder in WeSpeaker's format."""
+    torch.manual_seed(0)
+    return export_embedder(
+        ConvNet(Shape(RATE, 1, 80), [[4, 2, 2], [8, 2, 2]], 32, [1], embedding_size=16), path
+    )
 
 
 def copy_recipe(name, folder):

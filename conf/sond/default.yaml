@@ -1,6 +1,6 @@
 defaults:
-  - model: compact
   - _self_
+  - model: compact
 
 optim:
   name: muon  # or adamw

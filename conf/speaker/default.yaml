@@ -1,6 +1,11 @@
 defaults:
-  - model: convnet
   - _self_
+  - model: convnet
+
+# With either of these, stage 5 trains nothing.
+from: null  # a packed model, or an ONNX embedder in WeSpeaker's format
+hub: null  # owner/repository/file of such an embedder on the Hugging Face hub
+onnx_hop_seconds: 0.5  # between its windows of 1.5 s; the time that it takes is inversely proportional
 
 optim:
   name: muon  # or adamw
@@ -9,9 +14,9 @@ optim:
   warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
   clip_norm: 5.0
 train:
-  steps: 4500
+  steps: 5000
   batch_size: 64
-  chunk_seconds: 1.6
+  chunk_seconds: 1.28
   evaluations: 10  # on dev, evenly spaced
   patience: 6  # evaluations without gain before stopping
 
@@ -23,9 +28,9 @@ acoustics:
   reverb_probability: 0.6
   rt60_seconds: {low: 0.15, high: 0.8}
   direct_to_reverberant_db: {low: -5, high: 15}
-  noise_probability: 0.8
+  noise_probability: 0.7
   snr_db: {low: 8, high: 32}
-  level_dbfs: {low: -48, high: -20}
+  level_dbfs: {low: -40, high: -22}
 augment:  # for networks that take features
   time_masks: 1
   time_mask_seconds: 0.1

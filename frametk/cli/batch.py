@@ -38,9 +38,13 @@ def load_model(args: argparse.Namespace) -> PackedModel:
     return PackedModel.load(args.model, choose_device(args.device), args.trust_code)
 
 
+def list_files(paths: Sequence[Path]) -> list[Path]:
+    return [file for path in paths for file in (find_audio(path) if path.is_dir() else [path])]
+
+
 def _name_files(paths: Sequence[Path]) -> dict[str, Path]:
     named: dict[str, Path] = {}
-    for audio in (file for path in paths for file in (find_audio(path) if path.is_dir() else [path])):
+    for audio in list_files(paths):
         # Without regard to case, as some file systems have it.
         first = named.setdefault(recording_id(audio).casefold(), audio)
         if first.resolve() != audio.resolve():
@@ -51,7 +55,7 @@ def _name_files(paths: Sequence[Path]) -> dict[str, Path]:
     return {recording_id(audio): audio for audio in named.values()}
 
 
-def _write(folder: Path, name: str, output: Output, args: argparse.Namespace, kind: Kind) -> None:
+def write_labels(folder: Path, name: str, output: Output, args: argparse.Namespace, kind: Kind) -> None:
     if args.format == "json":
         last = math.floor(output.seconds * 1000 + 1e-6) / 1000
         events = [
@@ -80,16 +84,16 @@ def _digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def process_files(args: argparse.Namespace, kind: Kind, run: Callable[[Path], Output]) -> int:
-    """Returns the exit status: 1 if any file failed."""
+def process_files(args: argparse.Namespace, write: Callable[[Path, Path, str], None]) -> int:
+    """`write(audio, folder, name)` makes a recording's files. Returns the exit status: 1 if any failed."""
     files, failed = _name_files(args.audio), 0
     args.output.mkdir(parents=True, exist_ok=True)
     ledger = args.output / _LEDGER
     ours = set(ledger.read_text().split()) if ledger.exists() else set()
-    for name, audio in track(files.items(), "Labelling", len(files)):
+    for name, audio in track(files.items(), "Recordings", len(files)):
         try:
             with tempfile.TemporaryDirectory(prefix=".", dir=args.output) as drafts:
-                _write(Path(drafts), name, run(audio), args, kind)
+                write(audio, Path(drafts), name)
                 for draft in sorted(Path(drafts).iterdir()):
                     target, digest = args.output / draft.name, _digest(draft)
                     if (

@@ -4,9 +4,10 @@ import dataclasses
 import difflib
 import functools
 import json
+import keyword
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -41,14 +42,31 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def _field_name(key: str) -> str:
+    """A key such as `from` cannot name a field."""
+    return f"{key}_" if keyword.iskeyword(key) else key
+
+
+def _key_name(field: str) -> str:
+    return field[:-1] if keyword.iskeyword(field[:-1]) and field.endswith("_") else field
+
+
+def _renamed(tree: Any, rename: Callable[[str], str]) -> Any:
+    """Only a section's own keys are renamed; deeper ones may be the user's labels."""
+    return {
+        name: {rename(key): value for key, value in section.items()} if isinstance(section, dict) else section
+        for name, section in tree.items()
+    }
+
+
 def as_plain(settings: Any) -> Any:
     """A dataclass of settings as dictionaries, lists, numbers and strings."""
-    return json.loads(json.dumps(dataclasses.asdict(settings), default=str))
+    return _renamed(json.loads(json.dumps(dataclasses.asdict(settings), default=str)), _key_name)
 
 
 def as_yaml(config: Config) -> str:
     sections = {
-        key: value for key, value in as_plain(config).items() if value is not None or key == "cmvn_file"
+        key: value for key, value in as_plain(config).items() if value is not None or key in PATH_KEYS
     }
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
@@ -66,7 +84,7 @@ def _without_none(hint: Any) -> Any:
 def _schema(section: type = Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each dotted key of the schema, sections included, with its type."""
     for name, hint in typing.get_type_hints(section, include_extras=True).items():
-        yield prefix + name, _without_none(hint)
+        yield prefix + _key_name(name), _without_none(hint)
         if dataclasses.is_dataclass(inner := _without_none(hint)):
             yield from _schema(cast(type, inner), f"{prefix}{name}.")
 
@@ -77,12 +95,14 @@ PATH_KEYS = [key for key, hint in SCHEMA.items() if hint in (Path, list[Path])]
 
 def lookup(config: Any, key: str) -> Any:
     """The value of a dotted key, or None when the recipe lacks its section."""
-    return functools.reduce(lambda node, name: node and getattr(node, name), key.split("."), config)
+    return functools.reduce(
+        lambda node, name: node and getattr(node, _field_name(name)), key.split("."), config
+    )
 
 
 def _assign(config: Any, key: str, value: Any) -> None:
     section, _, name = key.rpartition(".")
-    setattr(lookup(config, section) if section else config, name, value)
+    setattr(lookup(config, section) if section else config, _field_name(name), value)
 
 
 def _unquoted(text: str) -> str:
@@ -182,9 +202,24 @@ def _typed(plain: dict[str, Any]) -> Config:
         if key not in SCHEMA and not _is_open_ended(key):
             raise _refuse_unknown(key, list(SCHEMA))
     try:
-        return cast(Config, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Config), plain)))
+        return cast(
+            Config,
+            OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Config), _renamed(plain, _field_name))),
+        )
     except OmegaConfBaseException as error:
         raise UserError(f"Bad value for {error.full_key}: {str(error).splitlines()[0]}.") from error
+
+
+def _follow_starting_model(config: Config) -> None:
+    """Fine-tuning keeps the model's CMVN and, in diarization, the embedder that its SOND knows."""
+    if not config.start_from:
+        return
+    if not (config.start_from / "model.json").is_file():
+        raise UserError(f"start_from: {config.start_from} is not a packed model. Give exp/<name>/model.")
+    if not config.identification:
+        config.cmvn_file = config.cmvn_file or config.start_from / "cmvn.txt"
+    if config.sond and config.speaker:
+        config.speaker.from_ = config.speaker.from_ or config.start_from
 
 
 def load_config(recipe: Path, overrides: Sequence[str]) -> Config:
@@ -222,6 +257,7 @@ def load_config(recipe: Path, overrides: Sequence[str]) -> Config:
                 config, key, [_absolute(p, recipe) for p in paths] if is_list else _absolute(paths, recipe)
             )
     _check_values(config)
+    _follow_starting_model(config)
     return config
 
 
@@ -230,8 +266,11 @@ def restrict(config: Config, keys: Sequence[str]) -> Config:
     view = types.SimpleNamespace()
     for key in keys:
         *sections, name = key.split(".")
+        if sections and lookup(config, sections[0]) is None:
+            setattr(view, sections[0], None)
+            continue
         node = view
         for section in sections:
             node = vars(node).setdefault(section, types.SimpleNamespace())
-        setattr(node, name, lookup(config, key))
+        setattr(node, _field_name(name), lookup(config, key))
     return cast(Config, view)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from frametk.inference.evidence import Evidence, one_voice, unit
+from frametk.inference.embedder import unit
+from frametk.inference.evidence import Evidence, one_voice
 from frametk.timeline import runs
 
 MERGE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0)

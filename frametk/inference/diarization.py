@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from frametk.inference.clustering import cluster_speakers
-from frametk.inference.evidence import Evidence, smooth, unit
+from frametk.inference.embedder import unit
+from frametk.inference.evidence import Evidence, smooth
 from frametk.inference.profiles import profiles_from
 from frametk.inference.sond import SondModel
 from frametk.timeline import Turn

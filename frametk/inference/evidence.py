@@ -6,7 +6,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from frametk.data.labels import at_times
-from frametk.inference.frame_model import FrameModel, Signal
+from frametk.inference.embedder import Embedder
+from frametk.inference.frame_model import Signal
 from frametk.timeline import FrameGrid, runs
 
 _NEIGHBOUR_SECONDS = 0.4
@@ -23,7 +24,7 @@ class Evidence:
 
     @classmethod
     def gather(
-        cls, signal: Signal, embedder: FrameModel, voices: np.ndarray, voices_grid: FrameGrid
+        cls, signal: Signal, embedder: Embedder, voices: np.ndarray, voices_grid: FrameGrid
     ) -> "Evidence":
         """Embed the signal, and move the overlap detector's probabilities to the embedder's grid."""
         embeddings = embedder(signal)
@@ -62,10 +63,6 @@ def whiten(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.nda
     trust = seconds / (seconds + _HALF_TRUSTED_SECONDS)
     variances, axes = np.linalg.eigh(trust * size * scatter / np.trace(scatter) + (1 - trust) * np.eye(size))
     return embeddings @ (axes / np.sqrt(variances) @ axes.T).astype(np.float32)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 
 def smooth(values: np.ndarray, grid: FrameGrid, seconds: float) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from frametk.audio import change_speed
 from frametk.files import read_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.windows import run_windows
@@ -33,11 +34,17 @@ class Signal:
             self._features = self.extractor(self.samples)
         return self._features
 
+    def through(self, extractor: FeatureExtractor) -> "Signal":
+        """The same recording for a network with another front end."""
+        if extractor is self.extractor:
+            return self
+        return Signal(
+            change_speed(self.samples, self.extractor.sample_rate / extractor.sample_rate), extractor
+        )
+
 
 @dataclass
 class FrameModel:
-    """As it is, this is a speaker embedder: a stretch's embedding is the mean of its frames' outputs."""
-
     network: Network
     extractor: FeatureExtractor
     window_seconds: float
@@ -54,6 +61,7 @@ class FrameModel:
         return self.input_grid.strided(self.network.stride, self.network.offset)
 
     def inputs(self, signal: Signal) -> Tensor:
+        signal = signal.through(self.extractor)
         return torch.from_numpy(signal.samples) if self.network.takes_waveform else signal.features
 
     def activate(self, outputs: Tensor) -> Tensor:

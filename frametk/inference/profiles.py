@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from frametk.inference.evidence import unit
+from frametk.inference.embedder import unit
 
 
 def cleanest_frames(activity: np.ndarray, speaker: int) -> np.ndarray:

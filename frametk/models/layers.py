@@ -32,6 +32,15 @@ def as_frames(maps: Tensor) -> Tensor:
     return maps.permute(0, 3, 2, 1).flatten(2)
 
 
+def window_sums(values: Tensor, width: int) -> Tensor:
+    """(batch, frames, size) sums over the frames within `width // 2` of each."""
+    sums = nn.functional.pad(values, (0, 0, 1, 0)).cumsum(dim=1)
+    frame = torch.arange(values.shape[1], device=values.device)
+    return (
+        sums[:, (frame + width // 2 + 1).clamp(max=len(frame))] - sums[:, (frame - width // 2).clamp(min=0)]
+    )
+
+
 class MaskedBatchNorm(nn.BatchNorm2d):
     """Leaves padding out of the statistics, and sets it to zero."""
 

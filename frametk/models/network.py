@@ -86,6 +86,14 @@ def build_network(spec: NetworkSpec, shape: Shape) -> Network:
     return network
 
 
+def with_new_head(network: Network, shape: Shape) -> Network:
+    """The same network for other classes. Output layers are called `head`."""
+    changed = build_network(network.spec, shape)
+    kept = {name: value for name, value in network.state_dict().items() if "head" not in name}
+    changed.load_state_dict(changed.state_dict() | kept)
+    return changed
+
+
 def place(module: Module, device: torch.device) -> Module:
     return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

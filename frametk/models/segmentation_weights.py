@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import onnx
 import torch
@@ -10,6 +9,7 @@ from google.protobuf.message import DecodeError
 from scipy.optimize import least_squares
 
 from frametk.errors import UserError
+from frametk.models.hub import fetch
 from frametk.models.segmentation import CODING, SAMPLE_RATE, Segmentation
 
 # The published classes: nobody, each of three speakers, and each pair.
@@ -28,13 +28,7 @@ def find_onnx_file(repository: str, local: Path | None) -> Path:
             if path.is_file():
                 return path
         raise UserError(f"osd.pretrained_from: there is no model.onnx at {local}. Check the path.")
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, "onnx/model.onnx"))
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Cannot fetch '{repository}' from the Hugging Face hub ({type(error).__name__}). Download its "
-            "onnx/model.onnx elsewhere, and give that file or its folder in osd.pretrained_from."
-        ) from error
+    return fetch(repository, "onnx/model.onnx", "that file or its folder in osd.pretrained_from")
 
 
 def _fit_band(even: np.ndarray, odd: np.ndarray) -> tuple[float, float]:

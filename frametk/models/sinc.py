@@ -3,16 +3,53 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-
-from frametk.errors import UserError
+from torch.nn import functional
 
 MIN_LOW_HERTZ = 50.0
 MIN_BAND_HERTZ = 50.0
 
 
-class SincConv1d(nn.Module):
-    """(batch, samples) to (batch, frames, filters). Frame j covers `length` samples from j * stride - padding."""
+class FilterBank(nn.Module):
+    """(batch, samples) to (batch, frames, filters). Frame j starts at sample j * stride - padding."""
 
+    def __init__(self, length: int, stride: int, padding: int, dilation: int) -> None:
+        super().__init__()
+        if length % 2 == 0:
+            raise ValueError(
+                f"a filter needs an odd length, so that it has a centre tap, and {length} is even"
+            )
+        if min(stride, dilation) < 1:
+            raise ValueError("a filter's stride and dilation must be at least 1")
+        self.length, self.stride, self.padding, self.dilation = length, stride, padding, dilation
+        self.span = (length - 1) * dilation + 1
+
+    def taps(self) -> Tensor:
+        """(filters, length)."""
+        raise NotImplementedError
+
+    def forward(self, samples: Tensor) -> Tensor:
+        taps = self.taps()
+        if torch.is_autocast_enabled(samples.device.type):  # before the windows multiply the samples
+            samples = samples.to(torch.get_autocast_dtype(samples.device.type))
+        # One matrix product. Convolution kernels are slow with a single input channel.
+        windows = functional.pad(samples, (self.padding, self.padding)).unfold(1, self.span, self.stride)
+        return functional.linear(windows[..., :: self.dilation].contiguous(), taps)
+
+
+class FreeConv1d(FilterBank):
+    """The baseline that learns every tap."""
+
+    def __init__(
+        self, filters: int, length: int, stride: int = 1, padding: int = 0, dilation: int = 1
+    ) -> None:
+        super().__init__(length, stride, padding, dilation)
+        self.weight = nn.Parameter(torch.randn(filters, length) / length**0.5)
+
+    def taps(self) -> Tensor:
+        return self.weight
+
+
+class SincConv1d(FilterBank):
     def __init__(
         self,
         sample_rate: int,
@@ -20,49 +57,59 @@ class SincConv1d(nn.Module):
         length: int = 251,
         stride: int = 1,
         padding: int = 0,
+        dilation: int = 1,
+        low_hertz: float = 30.0,
+        high_hertz: float | None = None,
         quadrature: bool = False,
     ) -> None:
-        """`quadrature` adds each filter's odd twin, a quarter period out of phase, after the even ones."""
-        super().__init__()
-        if length % 2 == 0:
-            raise UserError(
-                f"A sinc filter needs an odd length, so that it has a centre tap; {length} is even."
+        """The bands start on mel-spaced edges from `low_hertz` to `high_hertz`, or to 100 Hz below Nyquist.
+
+        Each then lies 50 Hz higher and is 50 Hz wider, which are the least that it can be. Dilated taps see
+        a lower sample rate, and the cut-offs stay true below its Nyquist frequency. `quadrature` adds each
+        filter's odd twin, a quarter period out of phase, after the even ones.
+        """
+        super().__init__(length, stride, padding, dilation)
+        self.tap_rate, self.quadrature = sample_rate / dilation, quadrature
+        highest = self.tap_rate / 2 - MIN_LOW_HERTZ - MIN_BAND_HERTZ
+        high_hertz = highest if high_hertz is None else high_hertz
+        # At exactly zero, the absolute value would pass no gradient.
+        if not 0 < low_hertz < high_hertz <= self.tap_rate / 2 or filters < 1:
+            raise ValueError(
+                f"there must be filters, with 0 < low_hertz < high_hertz <= {self.tap_rate / 2:g}"
             )
-        self.sample_rate, self.length, self.stride, self.padding = sample_rate, length, stride, padding
-        self.quadrature = quadrature
-        lowest, highest = np.log1p(np.array([30, sample_rate / 2 - MIN_LOW_HERTZ - MIN_BAND_HERTZ]) / 700)
-        edges_khz = torch.tensor(
-            0.7 * np.expm1(np.linspace(lowest, highest, filters + 1)), dtype=torch.float32
-        )
+        first, last = np.log1p(np.array([low_hertz, min(high_hertz, highest)]) / 700)
+        mels = np.linspace(first, last, filters + 1)
+        self._start_khz = torch.tensor(0.7 * np.expm1(mels), dtype=torch.float32)
         # In kilohertz, so that steps of the size of a learning rate move them.
-        self.low_khz = nn.Parameter(edges_khz[:-1].clone())
-        self.band_khz = nn.Parameter(edges_khz.diff())
+        self.low_khz = nn.Parameter(self._start_khz[:-1].clone())
+        self.band_khz = nn.Parameter(self._start_khz.diff())
+
+    def _cutoffs(self, low_khz: Tensor, band_khz: Tensor) -> tuple[Tensor, Tensor]:
+        nyquist = self.tap_rate / 2
+        low = (MIN_LOW_HERTZ + 1000 * low_khz.abs()).clamp(max=nyquist - MIN_BAND_HERTZ)
+        return low, (low + MIN_BAND_HERTZ + 1000 * band_khz.abs()).clamp(max=nyquist)
 
     def cutoffs_hertz(self) -> tuple[Tensor, Tensor]:
-        nyquist = self.sample_rate / 2
-        low = (MIN_LOW_HERTZ + 1000 * self.low_khz.abs()).clamp(max=nyquist - MIN_BAND_HERTZ)
-        return low, (low + MIN_BAND_HERTZ + 1000 * self.band_khz.abs()).clamp(max=nyquist)
+        return self._cutoffs(self.low_khz, self.band_khz)
+
+    def starting_cutoffs_hertz(self) -> tuple[Tensor, Tensor]:
+        return self._cutoffs(self._start_khz[:-1], self._start_khz.diff())
 
     @torch.no_grad()
     def set_cutoffs_hertz(self, low: Tensor, high: Tensor) -> None:
         self.low_khz.copy_((low - MIN_LOW_HERTZ) / 1000)
         self.band_khz.copy_((high - low - MIN_BAND_HERTZ) / 1000)
 
-    def taps(self) -> Tensor:
-        """(filters, length): the difference of two ideal low-pass filters, with a centre tap of 1, windowed."""
-        low, high = (cutoff[:, None] for cutoff in self.cutoffs_hertz())
-        seconds = (torch.arange(self.length).to(low) - self.length // 2) / self.sample_rate
+    def taps_of(self, low_hertz: Tensor, high_hertz: Tensor) -> Tensor:
+        """The difference of two ideal low-pass filters, with a centre tap of 1, under a Hamming window."""
+        low, high = low_hertz[:, None], high_hertz[:, None]
+        seconds = (torch.arange(self.length).to(low) - self.length // 2) / self.tap_rate
         # That difference is one low-pass filter of half the band's width, moved up to the band's centre.
         envelope, phase = torch.sinc((high - low) * seconds), torch.pi * (high + low) * seconds
-        ideal = (
-            torch.cat([envelope * phase.cos(), envelope * phase.sin()])
-            if self.quadrature
-            else envelope * phase.cos()
-        )
-        return ideal * torch.hamming_window(self.length, periodic=False).to(low)
+        waves = [phase.cos(), phase.sin()] if self.quadrature else [phase.cos()]
+        return torch.cat([envelope * wave for wave in waves]) * torch.hamming_window(
+            self.length, periodic=False
+        ).to(low)
 
-    def forward(self, samples: Tensor) -> Tensor:
-        filtered = nn.functional.conv1d(
-            samples[:, None], self.taps()[:, None], None, self.stride, self.padding
-        )
-        return filtered.transpose(1, 2)
+    def taps(self) -> Tensor:
+        return self.taps_of(*self.cutoffs_hertz())

@@ -20,6 +20,7 @@ class Runtime:
     precision: Annotated[str, OneOf("auto", "float32", "bfloat16")]
     log_every: Count
     checkpoint_every: Count
+    trust_code: bool
 
 
 @dataclass
@@ -130,6 +131,9 @@ class FeatureAugment:
 
 @dataclass
 class Speaker:
+    from_: Path | None  # `from` in YAML and on the command line
+    hub: str | None
+    onnx_hop_seconds: Annotated[float, Between(0.04, 1.5)]
     model: NetworkSpec
     optim: Optim
     train: Train
@@ -139,6 +143,26 @@ class Speaker:
     overlap_probability: Share
     acoustics: Acoustics
     augment: FeatureAugment
+
+    @property
+    def is_given(self) -> bool:
+        """Whether stage 5 takes a ready embedder, and trains none."""
+        return bool(self.from_ or self.hub)
+
+
+@dataclass
+class Identification:
+    dev_share: Annotated[float, Between(0, 0.4)]
+    test_share: Annotated[float, Between(0, 0.5)]
+    chunk_seconds: Annotated[float, Between(0.05, 10)]
+
+
+@dataclass
+class Verification:
+    trials: Path | None
+    window_seconds: Annotated[float, Between(0.05, 60)]
+    windows_per_speaker: Annotated[int, Between(2, 100)]
+    max_speakers: Annotated[int, Between(2, 200)]
 
 
 @dataclass
@@ -213,6 +237,8 @@ class Config:
     corpus: Corpus
     frontend: Frontend
     cmvn_file: Path | None
+    start_from: Path | None
+    start_from_lr_share: NonNegative
     labels: Labels
     detect: Detect
     report: Report
@@ -220,6 +246,8 @@ class Config:
     simulate: Simulate | None = None
     power_set: PowerSetSize | None = None
     speaker: Speaker | None = None
+    identification: Identification | None = None
+    verification: Verification | None = None
     osd: Frames | None = None
     events: Frames | None = None
     sond: Sond | None = None

@@ -21,8 +21,8 @@ from frametk.inference.diarization_tuning import DiarizationTuner, oracle_profil
 from frametk.inference.event_tuning import Scored, threshold_curves, tune_events
 from frametk.inference.events import EventDecoder, Rule
 from frametk.inference.evidence import Evidence
-from frametk.inference.frame_model import Classifier, FrameModel
-from frametk.inference.packed import Diarizer, PackedModel
+from frametk.inference.frame_model import Classifier
+from frametk.inference.packed import Diarizer, PackedModel, load_embedder
 from frametk.inference.sond import SondModel
 from frametk.progress import say, track
 from frametk.timeline import Turn, speech_and_overlap
@@ -49,7 +49,7 @@ def _untuned_model(job: Job, device: torch.device) -> PackedModel:
         classifier, EventDecoder(classifier.labels, dict.fromkeys(reported, Rule()), classifier.exclusive)
     )
     if job.config.diarize:
-        embedder = FrameModel.load(job.inputs["speaker"] / "model", extractor, device, trust_code=True)
+        embedder = load_embedder(job.inputs["speaker"] / "model", device, trust_code=True)
         sond = SondModel.load(job.inputs["sond"] / "model", device, trust_code=True)
         model.diarizer = Diarizer(embedder, sond, Decisions(sond_passes=job.config.diarize.sond_passes))
     return model
@@ -131,7 +131,11 @@ def run(job: Job) -> None:
         if model.diarizer:
             _write_rttms(folder, model.diarizer.sond, systems, meetings)
 
-    trained = [name for name in ("speaker", "frames", "sond") if name in job.inputs]
+    trained = [
+        name
+        for name in ("speaker", "frames", "sond")
+        if name in job.inputs and (job.inputs[name] / "training.json").exists()
+    ]
     write_json(
         job.out / "training.json", {name: read_json(job.inputs[name] / "training.json") for name in trained}
     )

@@ -5,9 +5,9 @@ from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.files import read_json
 from frametk.inference.frame_model import Classifier
-from frametk.models.network import Shape
+from frametk.models.network import Shape, with_new_head
 from frametk.progress import say
-from frametk.stages.training import new_network, train
+from frametk.stages.training import starting_network, train
 from frametk.tasks.chunks import StoredSet
 from frametk.tasks.frames import FrameTask, OverlapTask
 
@@ -53,13 +53,23 @@ def run(job: Job) -> None:
     else:
         task_type, labels, exclusive, background = OverlapTask, list(OverlapTask.LABELS), False, True
 
-    network = new_network(job, settings, Shape.of(extractor, len(labels) + (exclusive and background)))
+    shape = Shape.of(extractor, len(labels) + (exclusive and background))
+    network = starting_network(job, "frames", settings, shape)
     window_seconds = settings.window_seconds or settings.train.chunk_seconds
+    if packed := job.config.start_from:
+        before = read_json(packed / "frames" / "frames.json")
+        window_seconds = before.pop("window_seconds")
+        starts_trained = before == {"labels": labels, "exclusive": exclusive, "background": background}
+        if not starts_trained:
+            say("  the classes are not the packed model's, so the output layer starts afresh")
+            network = with_new_head(network, shape)
+    else:
+        starts_trained = network.load_pretrained(settings.pretrained_from)
     model = Classifier(network, extractor, window_seconds, labels, exclusive, background)
     noises = (
         Noises.listed_in(job.inputs["prepare"], extractor.sample_rate) if settings.waveform_augment else None
     )
     task = task_type(model, training, dev, noises, settings)
-    task.starts_trained = network.load_pretrained(settings.pretrained_from)
+    task.starts_trained = starts_trained
     train(job, settings, task)
     model.save(job.out / "model")

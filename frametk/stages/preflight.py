@@ -1,18 +1,22 @@
 """Checks that need the networks' code, made before any stage does work."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 from frametk.errors import UserError
 from frametk.experiment.config import lookup, nearest
-from frametk.settings import Config, NetworkSpec
+from frametk.files import read_json
+from frametk.settings import Config, Frontend, NetworkSpec
 
 
 def _fits(value: Any, hint: Any) -> bool:
     if item_hints := getattr(hint, "__args__", None):
         if getattr(hint, "__origin__", None) is list:
             return isinstance(value, list) and all(_fits(item, item_hints[0]) for item in value)
-        return True
+        return any(_fits(value, option) for option in item_hints)
+    if hint is type(None):
+        return value is None
     if hint in (int, float):
         return type(value) in (int, hint) and value >= 0
     return isinstance(value, hint) if hint in (str, bool) else True
@@ -37,15 +41,28 @@ def _check_arguments(key: str, spec: NetworkSpec, network_type: type) -> None:
             raise UserError(f"{key}.{name} needs a value. Set it in the model's YAML.")
 
 
+def _check_front_end(packed: Path, settings: Frontend) -> None:
+    stored = read_json(packed / "frontend.json")
+    if changes := [
+        f"frontend.{key}={value}" for key, value in stored.items() if vars(settings).get(key) != value
+    ]:
+        raise UserError(f"start_from: {packed} was trained on other features. Add {' '.join(changes)}.")
+
+
 def check_networks(config: Config) -> None:
     from frametk.data.powerset import PowerSet
     from frametk.frontend.extractor import FeatureExtractor
     from frametk.inference.device import choose_device
+    from frametk.inference.packed import open_embedder
     from frametk.models.network import Shape, build_network, network_class
 
     choose_device(config.runtime.device)
     if config.power_set:
         PowerSet(config.power_set.max_speakers, config.power_set.max_overlap)
+    if config.start_from and not config.identification:
+        _check_front_end(config.start_from, config.frontend)
+    if config.speaker and config.speaker.from_:
+        open_embedder(config.speaker.from_, choose_device("cpu"), config.runtime.trust_code)
     shape = Shape.of(FeatureExtractor(config.frontend), outputs=3)
     for key in ("speaker.model", "osd.model", "events.model", "sond.model"):
         if spec := lookup(config, key):

@@ -7,10 +7,11 @@ import numpy as np
 from frametk.data.corpus import Recording
 from frametk.experiment.experiment import Job
 from frametk.inference.device import choose_device
-from frametk.inference.frame_model import Classifier, FrameModel
+from frametk.inference.frame_model import Classifier
+from frametk.inference.packed import load_embedder
 from frametk.inference.sond import SondModel
 from frametk.models.network import Shape
-from frametk.stages.training import new_network, train
+from frametk.stages.training import starting_network, train
 from frametk.tasks.chunks import StoredSet
 from frametk.tasks.sond import SondTask, gather_meetings
 
@@ -37,10 +38,10 @@ def run(job: Job) -> None:
         StoredSet(job.inputs["features"], job.inputs["labels"], name) for name in ("train", "held_out", "dev")
     )
     device = choose_device(job.config.runtime.device)
-    embedder = FrameModel.load(job.inputs["speaker"] / "model", dev.extractor, device, trust_code=True)
+    embedder = load_embedder(job.inputs["speaker"] / "model", device, trust_code=True)
     osd = Classifier.load(job.inputs["frames"] / "model", dev.extractor, device, trust_code=True)
-    network = new_network(
-        job, settings, Shape(dev.extractor.sample_rate, 1, embedder.network.outputs, len(osd.labels))
+    network = starting_network(
+        job, "sond", settings, Shape(dev.extractor.sample_rate, 1, embedder.size, len(osd.labels))
     )
     model = SondModel(network, settings.train.chunk_seconds, size.max_speakers, size.max_overlap)
 

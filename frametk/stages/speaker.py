@@ -1,25 +1,32 @@
 """Stage 5: the speaker embedder."""
 
-from frametk.data.acoustics import Noises
+from frametk.data.acoustics import Noises, Rooms
 from frametk.data.voices import load_voices
 from frametk.experiment.experiment import Job
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.frame_model import FrameModel
+from frametk.inference.embedder import NetworkEmbedder
 from frametk.models.network import Shape
-from frametk.stages.training import new_network, train
-from frametk.tasks.speaker import SpeakerTask
+from frametk.stages.training import starting_network, train
+from frametk.tasks.speaker import SpeakerSets, SpeakerTask
 
 _WINDOW_SECONDS = 10.0
 
 
 def run(job: Job) -> None:
-    settings = job.config.speaker
+    settings, packed = job.config.speaker, job.config.start_from
     assert settings
-    extractor = FeatureExtractor.load(job.inputs["features"])
-    model = FrameModel(new_network(job, settings, Shape.of(extractor)), extractor, _WINDOW_SECONDS)
-    voices, dev = (
-        load_voices(job.inputs["voices"] / name, extractor.sample_rate) for name in ("train", "dev")
+    extractor = FeatureExtractor.load(job.inputs["voice_cmvn"])
+    network = starting_network(job, "speaker", settings, Shape.of(extractor))
+    model = NetworkEmbedder(
+        network, FeatureExtractor.load(packed / "speaker") if packed else extractor, _WINDOW_SECONDS
     )
-    noises = Noises.listed_in(job.inputs["prepare"], extractor.sample_rate)
-    train(job, settings, SpeakerTask(model, voices, dev, noises, settings))
+    rate, prepared = model.extractor.sample_rate, job.inputs["prepare"]
+    voices = SpeakerSets(
+        *(load_voices(job.inputs["voices"] / name, rate) for name in ("train", "dev", "known_dev"))
+    )
+    task = SpeakerTask(
+        model, voices, Noises.listed_in(prepared, rate), Rooms.listed_in(prepared, rate), settings
+    )
+    task.starts_trained = bool(packed)
+    train(job, settings, task)
     model.save(job.out / "model")

@@ -2,11 +2,14 @@
 
 import ctypes
 import platform
+from dataclasses import replace
 
 import torch
 
+from frametk.errors import UserError
 from frametk.experiment.experiment import Job
-from frametk.models.network import Network, Shape, build_network
+from frametk.models.network import Network, Shape, build_network, load_network
+from frametk.progress import say
 from frametk.settings import Frames, Sond, Speaker
 from frametk.training.loop import Task, Trainer
 
@@ -20,12 +23,23 @@ def _keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, 1 << 30)
 
 
-def new_network(job: Job, settings: Speaker | Frames | Sond, shape: Shape) -> Network:
+def starting_network(job: Job, part: str, settings: Speaker | Frames | Sond, shape: Shape) -> Network:
+    """A new network or, with `start_from`, that part of the packed model."""
     _keep_freed_memory()
     torch.set_num_threads(job.jobs)
     torch.manual_seed(job.config.seed)
-    return build_network(settings.model, shape)
+    if not (packed := job.config.start_from):
+        return build_network(settings.model, shape)
+    if not (packed / part / "network.json").is_file():
+        raise UserError(
+            f"start_from: {packed} has no {part} network. Give a model from a recipe of this kind."
+        )
+    say(f"  starting from {packed / part}")
+    return load_network(packed / part, torch.device("cpu"), job.config.runtime.trust_code)
 
 
 def train(job: Job, settings: Speaker | Frames | Sond, task: Task) -> None:
-    Trainer(task, settings.optim, settings.train, job.config.runtime, job.config.seed, job.out).run(job.jobs)
+    optim = settings.optim
+    if job.config.start_from:
+        optim = replace(optim, lr=optim.lr * job.config.start_from_lr_share)
+    Trainer(task, optim, settings.train, job.config.runtime, job.config.seed, job.out).run(job.jobs)

@@ -1,10 +1,14 @@
-"""Stage 2: each utterance decoded once, without its pauses, in train/, held_out/, dev/ and test/.
+"""Stage 2: each utterance decoded once, without its pauses, in train/, dev/ and test/.
 
-The held-out voices are training speakers whom the embedder and the overlap detector never hear. SOND
-trains on them, and so sees those two models make the errors that they will make on new people.
+For diarization, held_out/ has training speakers whom the embedder and the overlap detector never hear. SOND
+trains on them, and so sees those two models make the errors that they will make on new people. For
+identification, known_dev/ and known_test/ have the last utterances of the training speakers.
 """
 
 import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +18,13 @@ from frametk.data.checks import describe_speech
 from frametk.data.corpus import SPLITS, Utterance
 from frametk.data.lists import read_utterances, write_utterances
 from frametk.data.pauses import trim_pauses
+from frametk.data.trials import read_trials
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
+from frametk.files import write_json
 from frametk.progress import parallel_map, say
 
+Sets = dict[str, list[Utterance]]
 _FEWEST_HELD_OUT = 4  # fewer make meetings too alike to learn from
 
 
@@ -34,22 +41,66 @@ def _trim(job: Job, folder: Path, numbered: tuple[int, Utterance]) -> Utterance 
     return Utterance(utterance.id, utterance.speaker, path, 0.0, len(speech) / rate)
 
 
-def run(job: Job) -> None:
-    assert job.config.voices
-    listed = job.inputs["prepare"] / "speech"
-    sets = {split: read_utterances(listed / split) for split in SPLITS if (listed / split).is_dir()}
-    speakers = sorted({utterance.speaker for utterance in sets.get("train", [])})
-    if len(speakers) < 2:
+def _move(sets: Sets, chosen: Callable[[Utterance], bool], source: str, target: str) -> None:
+    sets[target] += filter(chosen, sets[source])
+    sets[source] = list(itertools.filterfalse(chosen, sets[source]))
+
+
+def _speakers(utterances: list[Utterance]) -> list[str]:
+    return sorted({utterance.speaker for utterance in utterances})
+
+
+def _hold_out_speakers(sets: Sets, share: float, seed: int) -> None:
+    speakers = _speakers(sets["train"])
+    if (count := round(share * len(speakers))) >= _FEWEST_HELD_OUT:
+        held_out = set(np.random.default_rng(seed).choice(speakers, count, replace=False))
+        _move(sets, lambda utterance: utterance.speaker in held_out, "train", "held_out")
+
+
+def _hold_out_utterances(sets: Sets, dev_share: float, test_share: float) -> None:
+    """In order, not at random: neighbouring utterances are the most alike. One always stays in train."""
+    by_speaker = defaultdict(list)
+    for utterance in sets.pop("train"):
+        by_speaker[utterance.speaker].append(utterance)
+    for own in by_speaker.values():
+        test_start = max(1, len(own) - int(test_share * len(own) + 0.5))
+        dev_start = max(1, test_start - int(dev_share * len(own) + 0.5))
+        sets["train"] += own[:dev_start]
+        sets["known_dev"] += own[dev_start:test_start]
+        sets["known_test"] += own[test_start:]
+
+
+def _keep_trial_speakers_unseen(job: Job, sets: Sets, path: Path) -> None:
+    utterances = [utterance for split in SPLITS for utterance in sets[split]]
+    trials = read_trials(path, utterances, job.config.corpus.encoding)
+    tried = {name for trial in trials for name in (trial.first, trial.second)}
+    speakers = {utterance.speaker for utterance in utterances if utterance.id in tried}
+    _move(sets, lambda utterance: utterance.speaker not in speakers, "test", "train")
+    for split in ("train", "dev"):
+        _move(sets, lambda utterance: utterance.speaker in speakers, split, "test")
+    write_json(job.out / "trials.json", trials)
+
+
+def _sets(job: Job) -> Sets:
+    config, listed = job.config, job.inputs["prepare"] / "speech"
+    assert config.voices
+    sets: Sets = defaultdict(list, {s: read_utterances(listed / s) for s in SPLITS if (listed / s).is_dir()})
+    if config.identification:
+        if not config.verification:  # nobody needs to stay unseen
+            sets["train"] += sets.pop("dev", []) + sets.pop("test", [])
+        elif config.verification.trials:
+            _keep_trial_speakers_unseen(job, sets, config.verification.trials)
+        _hold_out_utterances(sets, config.identification.dev_share, config.identification.test_share)
+    if len(_speakers(sets["train"])) < 2:
         raise UserError(
             "Training needs the speech of at least two speakers. Add some, in corpus.extra_speech."
         )
-    if (count := round(job.config.voices.held_out_share * len(speakers))) >= _FEWEST_HELD_OUT:
-        held_out = set(
-            np.random.default_rng(job.config.corpus.split_seed).choice(speakers, count, replace=False)
-        )
-        sets["held_out"] = [utterance for utterance in sets["train"] if utterance.speaker in held_out]
-        sets["train"] = [utterance for utterance in sets["train"] if utterance.speaker not in held_out]
+    _hold_out_speakers(sets, config.voices.held_out_share, config.corpus.split_seed)
+    return {name: utterances for name, utterances in sets.items() if utterances}
 
+
+def run(job: Job) -> None:
+    sets = _sets(job)
     for name, utterances in sets.items():
         trim = functools.partial(_trim, job, job.out / name)
         trimmed = list(

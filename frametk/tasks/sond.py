@@ -12,11 +12,13 @@ from torch.nn.utils.rnn import pad_sequence
 from frametk.data.arrays import array_path, open_array, save_array
 from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
+from frametk.data.levels import levelled
 from frametk.data.powerset import power_set
 from frametk.errors import UserError
 from frametk.inference.diarization import Decisions, SpeakerScores
-from frametk.inference.evidence import Evidence, unit
-from frametk.inference.frame_model import Classifier, FrameModel, Signal
+from frametk.inference.embedder import Embedder, unit
+from frametk.inference.evidence import Evidence
+from frametk.inference.frame_model import Classifier, Signal
 from frametk.inference.profiles import cleanest_frames, profiles_from
 from frametk.inference.sond import SondModel
 from frametk.progress import track
@@ -34,11 +36,11 @@ class Meeting:
     """A recording's evidence and activity, kept on disk so that memory does not follow the corpus."""
 
     def __init__(
-        self, source: StoredSet, recording: Recording, embedder: FrameModel, osd: Classifier, folder: Path
+        self, source: StoredSet, recording: Recording, embedder: Embedder, osd: Classifier, folder: Path
     ) -> None:
         self.speakers, self.seconds, self.grid = labels_of(recording.turns), recording.seconds, embedder.grid
         self._path = array_path(folder, source.subset, recording.id)
-        signal = Signal(source.samples(recording), source.extractor)
+        signal = Signal(levelled(source.samples(recording), source.extractor.sample_rate), source.extractor)
         evidence = Evidence.gather(signal, embedder, osd(signal), osd.grid)
         self.frames, self._size = evidence.embeddings.shape
         save_array(
@@ -61,7 +63,7 @@ class Meeting:
 
 
 def gather_meetings(
-    listed: Sequence[tuple[StoredSet, Recording]], embedder: FrameModel, osd: Classifier, folder: Path
+    listed: Sequence[tuple[StoredSet, Recording]], embedder: Embedder, osd: Classifier, folder: Path
 ) -> list[Meeting]:
     meetings = [
         Meeting(*each, embedder, osd, folder) for each in track(listed, "Embedding meetings", len(listed))

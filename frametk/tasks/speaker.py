@@ -1,71 +1,95 @@
 """Learning speaker embeddings, with an additive angular margin softmax over augmented excerpts."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.tensorboard import SummaryWriter
 
 from frametk.audio import amplitude, rms
-from frametk.data.acoustics import Noises, Room, record
+from frametk.data.acoustics import Noises, Rooms, record
 from frametk.data.voices import Voice, draw_weights
 from frametk.errors import UserError
 from frametk.frontend.augment import augment_features
-from frametk.inference.frame_model import FrameModel, Signal
-from frametk.scoring.verification import equal_error_rate
+from frametk.inference.embedder import NetworkEmbedder
+from frametk.inference.filters import inspect_filters
+from frametk.inference.frame_model import Signal
+from frametk.report.speaker_plots import filter_figures, findings
+from frametk.scoring.verification import all_pairs, equal_error_rate
 from frametk.settings import Speaker
 from frametk.training.loop import Batch, Task
 
 _ROOMS = 2000
-_DEV_WINDOWS_PER_SPEAKER = 40
-_DEV_SPEAKERS = 40
+_UNSEEN_DEV, _KNOWN_DEV = (40, 40), (200, 10)  # the most speakers, and the most windows of each
 # Diarization scores stretches far shorter than an excerpt, so these must name the speaker too.
 _SHORT_SECONDS = 0.4
 _SHORT_WEIGHT = 0.3
+
+
+class SpeakerSets(NamedTuple):
+    train: Sequence[Voice]
+    unseen: Sequence[Voice]  # dev: other people
+    known: Sequence[Voice]  # dev: other utterances of the training speakers
 
 
 class SpeakerTask(Task):
     """Each speed of each speaker is a class of its own, which multiplies the few people of a small corpus."""
 
     name = "speaker"
-    metric = "eer"
     lower_is_better = True
 
     def __init__(
-        self,
-        model: FrameModel,
-        train: Sequence[Voice],
-        dev: Sequence[Voice],
-        noises: Noises,
-        settings: Speaker,
+        self, model: NetworkEmbedder, voices: SpeakerSets, noises: Noises, rooms: Rooms, settings: Speaker
     ) -> None:
-        self.model, self.voices, self.noises, self.settings = model, train, noises, settings
+        self.model, self.voices, self.noises, self.settings = model, voices.train, noises, settings
         self.rate = model.extractor.sample_rate
         self.speeds = settings.speeds or [1.0]
-        self.head = nn.Linear(model.network.outputs, len(train) * len(self.speeds), bias=False)
+        self.head = nn.Linear(model.size, len(self.voices) * len(self.speeds), bias=False)
         self.module = nn.ModuleDict({"network": model.network, "head": self.head})
-        self.weights = draw_weights(train)
-        rng = np.random.default_rng(0)
-        responses = [
-            Room.draw(rng, settings.acoustics, self.rate).response(rng, self.rate) for _ in range(_ROOMS)
-        ]
+        self.weights = draw_weights(self.voices)
         self.chunk_samples = round(settings.train.chunk_seconds * self.rate)
+        shortest = (
+            model.network.shortest_input
+            if model.network.takes_waveform
+            else model.extractor.settings.length_samples
+        )
+        if self.chunk_samples < shortest:
+            raise UserError(
+                f"speaker.train.chunk_seconds must be at least {shortest / self.rate:g} for this network."
+            )
+        rng = np.random.default_rng(0)
         self.rooms = [
-            torch.fft.rfft(torch.from_numpy(response), self.chunk_samples) for response in responses
+            torch.fft.rfft(
+                torch.from_numpy(rooms.draw(rng, settings.acoustics).response(rng, self.rate)),
+                self.chunk_samples,
+            )
+            for _ in range(min(_ROOMS, settings.train.steps + 1))
         ]
-        self.dev_inputs, self.dev_speakers = self._dev_windows(rng, dev)
+        self.unseen = self._dev_windows(rng, voices.unseen, *_UNSEEN_DEV) if len(voices.unseen) > 1 else None
+        self.known = self._dev_windows(rng, voices.known, *_KNOWN_DEV) if voices.known else None
+        if not self.unseen and not self.known:
+            raise UserError(
+                "The speaker model needs dev data: two other speakers who talk alone or, in the speaker recipe, "
+                "five utterances of a training speaker. Add some."
+            )
+        self.metric = "eer" if self.unseen else "chunk_error"
+        self._heard = [
+            voice.read(0, self.rate) for voice in (voices.unseen or voices.known)[: _UNSEEN_DEV[0]]
+        ]
 
-    def _dev_windows(self, rng: np.random.Generator, voices: Sequence[Voice]) -> tuple[Tensor, np.ndarray]:
-        """Dev gets rooms and noise like training, since meetings have them."""
+    def _dev_windows(
+        self, rng: np.random.Generator, voices: Sequence[Voice], most_speakers: int, most_windows: int
+    ) -> tuple[Tensor, np.ndarray]:
+        """Inputs and their speakers' names. Dev gets rooms and noise like training."""
         size, inputs, speakers = self.chunk_samples, [], []
-        if len(voices) < 2:
-            raise UserError("The speaker model needs two speakers in dev who talk alone. Add dev data.")
-        for number, voice in enumerate(voices[:_DEV_SPEAKERS]):
-            count = np.clip(voice.total_samples // size, 2, _DEV_WINDOWS_PER_SPEAKER)
+        for voice in voices[:: -(-len(voices) // most_speakers)]:
+            count = np.clip(voice.total_samples // size, 2, most_windows)
             for position in np.linspace(0, voice.total_samples, count, endpoint=False, dtype=int):
                 inputs.append(self._inputs(self._in_a_room(rng, voice.read(position, size))))
-                speakers.append(number)
+                speakers.append(voice.speaker)
         return torch.stack(inputs), np.array(speakers)
 
     def _inputs(self, samples: np.ndarray) -> Tensor:
@@ -74,7 +98,7 @@ class SpeakerTask(Task):
     def _in_a_room(self, rng: np.random.Generator, speech: np.ndarray) -> np.ndarray:
         if rng.random() < self.settings.acoustics.reverb_probability:
             # The convolution is circular: the tail that wraps round stands in for that of earlier speech.
-            spectrum = torch.fft.rfft(torch.from_numpy(speech)) * self.rooms[rng.integers(_ROOMS)]
+            spectrum = torch.fft.rfft(torch.from_numpy(speech)) * self.rooms[rng.integers(len(self.rooms))]
             speech = torch.fft.irfft(spectrum, len(speech)).numpy()
         return record(rng, speech, rms(speech), self.noises, self.settings.acoustics)
 
@@ -131,12 +155,31 @@ class SpeakerTask(Task):
         accuracy = (cosines.argmax(dim=1) == classes[:, 0]).float().mean().item()
         return whole_loss + _SHORT_WEIGHT * short_loss, {"accuracy": accuracy}
 
-    def evaluate(self) -> dict[str, float]:
-        device = self.head.weight.device
+    def _embed(self, inputs: Tensor) -> Tensor:
         means = [
-            self.model.network(chunk.to(device)).float().mean(dim=1) for chunk in self.dev_inputs.split(64)
+            self.model.network(part.to(self.head.weight.device)).float().mean(dim=1)
+            for part in inputs.split(64)
         ]
-        embeddings = functional.normalize(torch.cat(means)).cpu().numpy()
-        first, second = np.triu_indices(len(embeddings), k=1)
-        same_speaker = self.dev_speakers[first] == self.dev_speakers[second]
-        return {"eer": 100 * equal_error_rate((embeddings @ embeddings.T)[first, second], same_speaker)}
+        return functional.normalize(torch.cat(means))
+
+    def evaluate(self) -> dict[str, float]:
+        metrics = {}
+        if self.unseen:
+            inputs, speakers = self.unseen
+            trials = all_pairs(self._embed(inputs).cpu().numpy(), speakers)
+            metrics["eer"] = 100 * equal_error_rate(trials.scores, trials.same_speaker)
+        if self.known:
+            inputs, speakers = self.known
+            natural = int(np.abs(np.subtract(self.speeds, 1)).argmin())
+            centres = functional.normalize(self.head.weight[natural :: len(self.speeds)])
+            guesses = (self._embed(inputs) @ centres.T).argmax(dim=1).tolist()
+            metrics["chunk_error"] = 100 * float(
+                np.mean(speakers != [self.voices[guess].speaker for guess in guesses])
+            )
+        return metrics
+
+    def show(self, board: SummaryWriter, step: int) -> None:
+        if filters := inspect_filters(self.model, self._heard):
+            board.add_text("filters/findings", findings(filters), step)
+            for name, figure in filter_figures(filters).items():
+                board.add_figure(f"filters/{name}", figure, step, close=False)

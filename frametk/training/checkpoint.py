@@ -18,6 +18,7 @@ class Progress:
     """No random state is needed: each step seeds itself from its number."""
 
     step: int = 0
+    seconds: float = 0.0  # spent on batches and steps
     best_step: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     best_metrics: dict[str, float] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,9 @@ class Task(ABC):
     @abstractmethod
     def evaluate(self) -> dict[str, float]:
         """The metrics on dev."""
+
+    def show(self, board: SummaryWriter, step: int) -> None:  # noqa: B027
+        """After each evaluation, add pictures or advice."""
 
 
 def compute_dtype(device: torch.device, precision: str) -> torch.dtype:
@@ -116,7 +120,7 @@ class Trainer:
         with SummaryWriter(self.folder / "tensorboard", purge_step=progress.step + 1) as board:
             if progress.step == 0 and (task.starts_trained or steps == 0):
                 self._evaluate(board, {})
-            recent = []
+            recent, since = [], time.perf_counter()
             batches = _batches(
                 task, self.seed, range(progress.step + 1, steps + 1), jobs, self.device.type != "cpu"
             )
@@ -128,6 +132,7 @@ class Trainer:
                     break
                 progress.step += 1
                 recent.append(self._step(batch))
+                progress.seconds += time.perf_counter() - since
                 evaluating = progress.step % every == 0 or progress.step == steps
                 if evaluating or progress.step % self.runtime.log_every == 0:
                     means = {
@@ -140,13 +145,16 @@ class Trainer:
                         self._evaluate(board, means)
                 if evaluating or progress.step % self.runtime.checkpoint_every == 0:
                     save_checkpoint(checkpoint, progress, task.module, self.optimizers)
+                since = time.perf_counter()
 
         task.module.load_state_dict(progress.best_weights)
         task.module.eval()
         say(
             f"  keeping step {progress.best_step}: dev {task.metric} {progress.best_metrics[task.metric]:.3f}"
         )
-        summary = {name: vars(progress)[name] for name in ("step", "best_step", "best_metrics", "history")}
+        summary = {
+            name: vars(progress)[name] for name in ("step", "seconds", "best_step", "best_metrics", "history")
+        }
         write_json(self.folder / "training.json", {"parameters": size, **summary})
 
     def _autocast(self) -> torch.autocast:
@@ -189,6 +197,7 @@ class Trainer:
         }
         progress.history.append({"step": progress.step, "train": shown, "dev": metrics})
         say(f"  step {progress.step}: {_figures(shown) or 'no training yet'} | dev {_figures(metrics)}")
+        task.show(board, progress.step)
 
         gain = metrics[task.metric] - progress.best_metrics.get(task.metric, math.nan)
         gain *= -1 if task.lower_is_better else 1

@@ -8,7 +8,8 @@ from frametk.data.powerset import power_set
 from frametk.data.turn_taking import draw_turns
 from frametk.inference.clustering import cluster_speakers
 from frametk.inference.diarization import Decisions, diarize
-from frametk.inference.evidence import Evidence, unit, whiten
+from frametk.inference.embedder import unit
+from frametk.inference.evidence import Evidence, whiten
 from frametk.inference.profiles import profiles_from
 from frametk.inference.sond import SondModel
 from frametk.scoring.der import diarization_errors

@@ -16,6 +16,9 @@ CPU = torch.device("cpu")
 MODELS = [
     ("demo", "speaker", "sincnet"),
     ("librispeech", "speaker", "convnet"),
+    ("speaker", "speaker", "fbank"),
+    ("speaker", "speaker", "free_conv"),
+    ("speaker", "speaker", "resnet34", "speaker.model.channels=2"),
     ("librispeech", "osd", "convnet"),
     ("librispeech", "osd", "bigru"),
     ("librispeech", "osd", "pretrained"),

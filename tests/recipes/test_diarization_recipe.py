@@ -78,7 +78,7 @@ def test_a_rerun_does_nothing_and_a_changed_model_is_refused(demo, frametk):
     assert refused.returncode == 1
     assert "osd.model.channels: 64 -> 8" in refused.stderr
     assert before == {path: path.stat().st_mtime_ns for path in (demo / "store").glob("*/*")}
-    assert frametk("status", cwd=demo).out.count(" done\n") == 13
+    assert frametk("status", cwd=demo).out.count(" done\n") == 14
 
 
 def test_the_commands_give_the_reported_score(demo, stages, model, frametk, tmp_path):

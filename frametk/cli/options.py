@@ -1,0 +1,39 @@
+"""The arguments that the commands which run a packed model share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def bounded(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not low <= (value := kind(text)) <= high or value == math.inf:
+            raise argparse.ArgumentTypeError(
+                f"must be at least {low}" if high == math.inf else f"must be from {low} to {high}"
+            )
+        return value
+
+    return number
+
+
+def add_model_and_audio(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a packed folder, exp/<name>/model")
+    parser.add_argument("audio", type=Path, metavar="AUDIO", nargs="+", help="files or folders")
+    parser.add_argument(
+        "--channel", type=bounded(int, 1), metavar="N", help="from 1; the default is the mean of all"
+    )
+    parser.add_argument("--device", default="auto", help="auto, cpu or cuda:N")
+    parser.add_argument(
+        "--trust-code", action="store_true", help="let the model import networks from outside frametk"
+    )
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", required=True, help="gets a file a recording"
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace files that frametk did not write as they are"
+    )

@@ -1,0 +1,22 @@
+"""Bringing speech to one level, so that a recording's gain changes no answer about its speakers."""
+
+import numpy as np
+
+from frametk.audio import amplitude
+
+_FRAME_SECONDS = 0.1
+_LOUD_DBFS = -24.0
+_MOST_GAIN_DB = 45.0  # more would turn the last bit of a silent recording into a sound
+_SOUNDING_DB = 30.0  # under the loudest frames; long silences then have no say
+
+
+def levelled(samples: np.ndarray, sample_rate: int) -> np.ndarray:
+    """Scaled so that the loud frames are at a fixed level."""
+    size = min(round(_FRAME_SECONDS * sample_rate), len(samples))
+    if not size:
+        return samples
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    powers = np.einsum("ij,ij->i", frames, frames) / size - np.square(frames.mean(axis=1))
+    sounding = powers[powers >= np.quantile(powers, 0.99) / amplitude(_SOUNDING_DB) ** 2]
+    loud = np.sqrt(max(float(np.quantile(sounding, 0.9)) if len(sounding) else 0.0, 1e-20))
+    return samples * np.float32(min(amplitude(_LOUD_DBFS) / loud, amplitude(_MOST_GAIN_DB)))

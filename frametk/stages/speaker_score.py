@@ -1,0 +1,38 @@
+"""Stage 9 of the speaker recipe: results.json, RESULTS.md, report.html and plots/."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from frametk.experiment.experiment import Job
+from frametk.files import read_json, write_json, write_text
+from frametk.report.render import as_html, as_markdown
+from frametk.report.results import new_results
+from frametk.report.speakers import headline, speaker_sections, statement
+from frametk.scoring.identification import score_identification
+from frametk.scoring.verification import ScoredTrials, score_trials
+
+
+def _score_set(folder: Path) -> dict[str, Any]:
+    scores = {}
+    if (folder / "identified.json").exists():
+        scores["identification"] = score_identification(read_json(folder / "identified.json"))
+    if (folder / "trials.npz").exists():
+        scores["verification"] = score_trials(ScoredTrials(**np.load(folder / "trials.npz")))
+    return scores
+
+
+def run(job: Job) -> None:
+    decoded = job.inputs["decode"]
+    model, config = read_json(decoded / "description.json"), read_json(decoded / "inputs.json")
+    sets = {folder.name: _score_set(folder) for folder in sorted(decoded.glob("sets/*"))}
+    headlines = {name: headline(scores, model, config) for name, scores in sets.items()}
+    results = new_results("speakers", statement(sets, model, config), headlines, config) | {
+        "sets": sets,
+        **model,
+    }
+    sections = speaker_sections(results, job.out / "plots")
+    write_json(job.out / "results.json", results)
+    write_text(job.out / "RESULTS.md", as_markdown(sections))
+    write_text(job.out / "report.html", as_html(sections, job.out / "plots"))

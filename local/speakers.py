@@ -1,0 +1,66 @@
+"""Single-speaker speech: a folder for each speaker, a Kaldi directory, LibriSpeech or VoxCeleb."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from frametk.audio import is_audio
+from frametk.data.corpus import SPLITS, Contents, Reading, Utterance, split_names
+from frametk.data.lists import read_utterances
+from frametk.data.speaker_folders import read_speaker_folder
+from frametk.experiment.corpus_script import load_corpus_script
+from frametk.files import walk_files
+
+# With fewer, everybody is trained on: two unseen people would say nothing about verification.
+FEWEST_SPEAKERS_TO_SPLIT = 20
+_WRAPPERS = ("librispeech", "wav", "aac")  # the folders that LibriSpeech and VoxCeleb unpack to
+_PART = re.compile(r"(?:^|[-_ ])(train|dev|test)(?:$|[-_ \d])", re.IGNORECASE)
+
+
+def download(folder: Path, downloads: Path, sentences_per_voice: int) -> None:
+    """Without a corpus, the demo's voices."""
+    load_corpus_script(downloads.parent, "demo").download(folder, downloads, sentences_per_voice)
+
+
+def _is_kaldi(folder: Path) -> bool:
+    return (folder / "wav.scp").is_file()
+
+
+def _children(folder: Path) -> list[Path]:
+    """The folders that hold speech."""
+    folders = sorted(child for child in folder.iterdir() if child.is_dir() and not child.name.startswith("."))
+    return [child for child in folders if _is_kaldi(child) or any(map(is_audio, walk_files(child)))]
+
+
+def _unwrapped(folder: Path) -> Path:
+    children = [] if _is_kaldi(folder) else _children(folder)
+    return _unwrapped(children[0]) if len(children) == 1 and children[0].name.lower() in _WRAPPERS else folder
+
+
+def _read(folder: Path, reading: Reading) -> list[Utterance]:
+    folder = _unwrapped(folder)
+    return read_utterances(folder, reading.encoding) if _is_kaldi(folder) else read_speaker_folder(folder)
+
+
+def _parts(folder: Path) -> Sequence[tuple[str, Path]]:
+    """Such as train-clean-100 or vox1_test_wav. All must be named so, since a person may be called Dev."""
+    found = [(_PART.search(child.name), child) for child in ([] if _is_kaldi(folder) else _children(folder))]
+    parts = [(match[1].lower(), child) for match, child in found if match]
+    return parts if parts and len(parts) == len(found) else [("train", folder)]
+
+
+def prepare(folder: Path, reading: Reading) -> Contents:
+    speech: dict[str, list[Utterance]] = {split: [] for split in SPLITS}
+    for split, part in _parts(_unwrapped(folder)):
+        speech[split] += _read(part, reading)
+    if not speech["train"]:  # VoxCeleb calls its training part dev
+        speech["train"] = speech.pop("dev") or speech.pop("test")
+
+    speakers = {utterance.speaker for utterance in speech["train"]}
+    if len(speakers) >= FEWEST_SPEAKERS_TO_SPLIT:
+        split_of = split_names(speakers, "speakers", reading.split_seed)
+        for split in ("dev", "test"):
+            if not speech.get(split):
+                speech[split] = [u for u in speech["train"] if split_of[u.speaker] == split]
+                speech["train"] = [u for u in speech["train"] if split_of[u.speaker] != split]
+    return Contents(speech=speech)
