@@ -1,8 +1,9 @@
 """The few figures that stand for a set in any task: in results.json, on the page, in sweeps and comparisons."""
 
+from collections.abc import Mapping
 from typing import NotRequired, TypedDict
 
-from frametk.scoring.bootstrap import FEW_UNITS, Interval
+from frametk.scoring.bootstrap import FEW_UNITS, Interval, Ratio, ratio_intervals
 
 
 class Figure(TypedDict):
@@ -10,6 +11,25 @@ class Figure(TypedDict):
     value: float | None
     interval: Interval
     unit: NotRequired[str]  # "%" shows two decimals, and other fractions show three
+
+
+_NAMES = {
+    "der": "DER",
+    "jer": "JER",
+    "detector_overlap_f1": "OSD overlap F1",
+}
+_IN_PERCENT = ("der", "miss", "false_alarm", "confusion", "jer")
+
+
+def named_figure(key: str, value: float | None, interval: Interval) -> Figure:
+    """The figure that the scorers know by this key."""
+    name = _NAMES.get(key, key.replace("_", " ").replace("f1", "F1"))
+    return {"name": name, "value": value, "interval": interval, "unit": "%" * (key in _IN_PERCENT)}
+
+
+def figures_of(ratios: Mapping[str, Ratio]) -> dict[str, Figure]:
+    intervals = ratio_intervals(ratios)
+    return {key: named_figure(key, ratio.value, intervals[key]) for key, ratio in ratios.items()}
 
 
 def number(value: float | None, decimals: int, signed: bool = False) -> str:
@@ -24,17 +44,18 @@ def title_of(figure: Figure) -> str:
     return f"{figure['name']} {figure.get('unit', '')}".strip()
 
 
-def value_of(figure: Figure, signed: bool = False) -> str:
-    return number(figure["value"], _decimals(figure), signed)
+def value_of(figure: Figure, signed: bool = False, with_unit: bool = False) -> str:
+    unit = figure.get("unit", "") if with_unit and figure["value"] is not None else ""
+    return number(figure["value"], _decimals(figure), signed) + (unit if unit == "%" else f" {unit}".rstrip())
 
 
 def interval_of(figure: Figure, signed: bool = False) -> str:
     return " to ".join(number(end, _decimals(figure), signed) for end in figure["interval"] or [])
 
 
-def with_interval(figure: Figure, signed: bool = False) -> str:
+def with_interval(figure: Figure, signed: bool = False, with_unit: bool = False) -> str:
     """Such as "10.21 (8.10 to 12.40)"."""
-    value, interval = value_of(figure, signed), interval_of(figure, signed)
+    value, interval = value_of(figure, signed, with_unit), interval_of(figure, signed)
     return f"{value} ({interval})" if interval else value
 
 

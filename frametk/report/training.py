@@ -29,7 +29,7 @@ def _curves(title: str, side: str, run: Mapping[str, Any]) -> Figure | None:
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)
-    figure.legend(lines, [name[:20] for name in names], loc="outside right", frameon=False, fontsize=8)
+    figure.legend(lines, [name[:20] for name in names], loc="outside right center", frameon=False, fontsize=8)
     return figure
 
 

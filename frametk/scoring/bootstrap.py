@@ -52,7 +52,8 @@ def bootstrap_interval(statistic: Callable[[np.ndarray], float], units: int, dra
 class Ratio:
     """A figure that is a sum over units divided by another, as DER, JER and F1 are.
 
-    Both arrays are (units, classes). With several classes, the figure is the mean over those that occur.
+    Both arrays are (units, classes), and may be sparse. With several classes, the figure is the mean over
+    those that occur.
     """
 
     parts: np.ndarray
@@ -63,6 +64,10 @@ class Ratio:
         """From one number of each for every unit."""
         return cls(np.array(parts, float)[:, None], np.array(wholes, float)[:, None])
 
+    @property
+    def units(self) -> int:
+        return self.parts.shape[0]
+
     def weighted(self, weights: np.ndarray) -> np.ndarray:
         """The figure under each of (draws, units) weights, or NaN where there is nothing to divide by."""
         parts, wholes = weights @ self.parts, weights @ self.wholes
@@ -71,13 +76,13 @@ class Ratio:
 
     @property
     def value(self) -> float | None:
-        value = self.weighted(np.ones((1, len(self.parts))))[0]
+        value = self.weighted(np.ones((1, self.units)))[0]
         return None if np.isnan(value) else float(value)
 
 
 def _resampled(ratios: Sequence[Ratio]) -> np.ndarray:
     """(ratios, draws) values on the same resamples."""
-    units = len(ratios[0].parts)
+    units = ratios[0].units
     if units < 2:
         return np.empty((len(ratios), 0))
     return np.hstack([[ratio.weighted(block) for ratio in ratios] for block in _times_drawn(units, DRAWS)])
@@ -85,7 +90,7 @@ def _resampled(ratios: Sequence[Ratio]) -> np.ndarray:
 
 def ratio_intervals(ratios: Mapping[str, Ratio]) -> dict[str, Interval]:
     resampled = dict(zip(ratios, _resampled(list(ratios.values())), strict=True))
-    return {name: _expanded_percentiles(resampled[name], len(ratio.parts)) for name, ratio in ratios.items()}
+    return {name: _expanded_percentiles(resampled[name], ratio.units) for name, ratio in ratios.items()}
 
 
 def paired_difference(first: Ratio, second: Ratio) -> tuple[float | None, Interval]:
@@ -93,4 +98,4 @@ def paired_difference(first: Ratio, second: Ratio) -> tuple[float | None, Interv
     if first.value is None or second.value is None:
         return None, None
     before, after = _resampled([first, second])
-    return second.value - first.value, _expanded_percentiles(after - before, len(first.parts))
+    return second.value - first.value, _expanded_percentiles(after - before, first.units)

@@ -28,6 +28,10 @@ class DiarizationErrors:
             self.confusion_seconds + other.confusion_seconds,
         )
 
+    @property
+    def wrong_seconds(self) -> float:
+        return self.miss_seconds + self.false_alarm_seconds + self.confusion_seconds
+
     def percentages(self) -> dict[str, float]:
         """The errors as shares of the scored time. They are NaN where no reference speech is scored."""
         errors = {
@@ -47,9 +51,8 @@ def compared_errors(comparison: Comparison, skip_overlap: bool = False) -> Diari
     # Speakers are paired before collars and overlap are taken out.
     shared = reference.shared_totals(hypothesis, comparison.seconds)
     pairs = best_pairs(shared)
-    excluded = comparison.in_collar | (skip_overlap & (comparison.reference_lines > 1))
-    seconds = np.where(excluded, 0.0, comparison.seconds)
-    if excluded.any():
+    seconds = comparison.scored_seconds(skip_overlap)
+    if (seconds != comparison.seconds).any():
         shared = reference.shared_totals(hypothesis, seconds)
 
     def total(voices: np.ndarray) -> float:

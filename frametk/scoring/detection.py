@@ -1,10 +1,11 @@
 """Precision, recall and F1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from frametk.scoring.bootstrap import Ratio
 from frametk.scoring.pieces import Pieces, bounds_of
 from frametk.timeline import Span
 
@@ -38,8 +39,17 @@ class DetectionCounts:
     def f1(self) -> float:
         return _share(2 * self.hits, self.false_alarms + self.misses)
 
+    def as_list(self) -> list[float]:
+        return [round(count, 6) for count in (self.hits, self.false_alarms, self.misses)]
+
     def as_dict(self) -> dict[str, float]:
         return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+
+
+def f1_ratio(counts: Iterable[Sequence[float]]) -> Ratio:
+    """From each recording's hits, false alarms and misses."""
+    hits, false_alarms, misses = np.array(list(counts), float).T
+    return Ratio.of(2 * hits, 2 * hits + false_alarms + misses)
 
 
 def mask_counts(

@@ -1,7 +1,7 @@
 """Every diarization score of a set of recordings, as one object that JSON can hold."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Literal
@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from frametk.errors import UserError
+from frametk.scoring.bootstrap import Ratio, ratio_intervals
 from frametk.scoring.der import DiarizationErrors, compared_errors
-from frametk.scoring.detection import DetectionCounts, mask_counts
+from frametk.scoring.detection import DetectionCounts, f1_ratio, mask_counts
 from frametk.scoring.jer import jaccard_errors
 from frametk.scoring.pieces import Comparison
-from frametk.scoring.recordings import one_sided, require_common
-from frametk.timeline import Span, Turn
+from frametk.scoring.recordings import Annotations, Uem, scored_regions, unpaired
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,41 @@ def _pooled(tallies: Collection[_Tally]) -> dict[str, Any]:
     }
 
 
-def _first_to_last(turns: Sequence[Turn]) -> list[Span]:
-    return [(min(turn.start for turn in turns), max(turn.end for turn in turns))] if turns else []
+def _file_scores(tally: _Tally) -> dict[str, Any]:
+    return {
+        **_pooled([tally]),
+        "reference_speakers": tally.reference_speakers,
+        "system_speakers": tally.system_speakers,
+        "speaker_jers": [100 * error for error in tally.jaccard_errors],
+        "speech_counts": tally.speech.as_list(),
+        "overlap_counts": tally.overlap.as_list(),
+    }
+
+
+def diarization_ratios(files: Mapping[str, Mapping[str, Any]]) -> dict[str, Ratio]:
+    """The overall figures in the form that is resampled, from the `files` of a result."""
+    scores = [files[name] for name in sorted(files)]
+
+    def column(key: str) -> np.ndarray:
+        return np.array([own[key] for own in scores], float)
+
+    errors = {kind: 100 * column(f"{kind}_seconds") for kind in ("miss", "false_alarm", "confusion")}
+    errors = {"der": np.sum(list(errors.values()), axis=0), **errors}
+    jers = [own["speaker_jers"] for own in scores]
+    miscount = np.abs(column("system_speakers") - column("reference_speakers"))
+    return {
+        **{kind: Ratio.of(seconds, column("scored_seconds")) for kind, seconds in errors.items()},
+        "jer": Ratio.of([sum(own) for own in jers], [len(own) for own in jers]),
+        "speaker_count_error": Ratio.of(miscount, np.ones(len(scores))),
+        "speech_f1": f1_ratio(own["speech_counts"] for own in scores),
+        "overlap_f1": f1_ratio(own["overlap_counts"] for own in scores),
+    }
 
 
 def score_diarization(
-    reference: Mapping[str, Sequence[Turn]],
-    hypothesis: Mapping[str, Sequence[Turn]],
-    uem: Mapping[str, Sequence[Span]] | None = None,
+    reference: Annotations,
+    hypothesis: Annotations,
+    uem: Uem | None = None,
     collar_seconds: float = 0.0,
     skip_overlap: bool = False,
     region: Literal["all", "reference"] = "all",
@@ -72,47 +99,26 @@ def score_diarization(
     """
     if not 0 <= collar_seconds < math.inf:
         raise UserError(f"The collar cannot be {collar_seconds} s. Give 0 or more seconds.")
-    if uem is not None and region != "all":
-        raise UserError("A UEM and the region 'reference' both say what to score. Give one of them.")
-    unpaired = one_sided(reference, hypothesis)
-    recordings = {*reference, *hypothesis}
-
-    regions: Mapping[str, Sequence[Span] | None]
-    if uem is not None:
-        require_common(reference, uem, "UEM")
-        regions = {name: spans for name, spans in uem.items() if name in recordings}
-    elif region == "reference":
-        regions = {name: _first_to_last(turns) for name, turns in reference.items()}
-    else:
-        regions = dict.fromkeys(reference)
-
+    regions = scored_regions(reference, hypothesis, uem, region)
     tallies = {}
-    for name in sorted(regions):
-        comparison = Comparison(
-            reference.get(name, []), hypothesis.get(name, []), regions[name], collar_seconds
-        )
+    for name, spans in regions.items():
+        comparison = Comparison(reference.get(name, []), hypothesis.get(name, []), spans, collar_seconds)
         tallies[name] = _tally(comparison, skip_overlap)
+    files = {name: _file_scores(tally) for name, tally in tallies.items()}
+    miscounts = [abs(tally.system_speakers - tally.reference_speakers) for tally in tallies.values()]
     return {
         "overall": {
             **_pooled(tallies.values()),
             "recordings": len(tallies),
-            "right_speaker_count": sum(
-                one.reference_speakers == one.system_speakers for one in tallies.values()
-            ),
+            "right_speaker_count": miscounts.count(0),
+            "speaker_count_error": fmean(miscounts),
         },
-        "files": {
-            name: {
-                **_pooled([tally]),
-                "reference_speakers": tally.reference_speakers,
-                "system_speakers": tally.system_speakers,
-            }
-            for name, tally in tallies.items()
-        },
+        "intervals": ratio_intervals(diarization_ratios(files)),
+        "files": files,
         "protocol": {
             "collar_seconds": collar_seconds,
             "skip_overlap": skip_overlap,
             "region": region if uem is None else "uem",
         },
-        **unpaired,
-        "not_scored": sorted(recordings - set(tallies)),
+        **unpaired(reference, hypothesis, regions),
     }

@@ -1,6 +1,6 @@
 """Frame, segment and event F1 of sound events. Segments and events follow sed_eval's default rules."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -11,10 +11,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from frametk.scoring.bootstrap import Ratio, ratio_intervals
 from frametk.scoring.detection import DetectionCounts, span_counts
 from frametk.scoring.pieces import Pieces, bounds_of
-from frametk.scoring.recordings import one_sided
-from frametk.timeline import FrameGrid, Span, Turn, labels_of
+from frametk.scoring.recordings import Annotations, Uem, scored_regions, unpaired
+from frametk.timeline import FrameGrid, Span, Turn, labels_of, merge_spans
 
 BACKGROUND = "(background)"
 MEASURES = ("frame", "segment", "event")
@@ -23,6 +24,19 @@ _FRAMES = FrameGrid(step_seconds=0.01, first_centre_seconds=0.005)
 _SEGMENT_SECONDS = 1.0
 _COLLAR_SECONDS = 0.2
 _OFFSET_SHARE = 0.5  # of the reference event's length
+
+
+def _within(events: Sequence[Turn], regions: Sequence[Span] | None) -> Sequence[Turn]:
+    """The parts of the events that lie inside the regions."""
+    if regions is None:
+        return events
+    regions = merge_spans(regions)
+    starts, ends = bounds_of(regions).tolist()
+    return [
+        Turn(max(start, first), min(end, last), label)
+        for start, end, label in events
+        for first, last in regions[bisect_right(ends, start) : bisect_left(starts, end)]
+    ]
 
 
 def _by_label(turns: Sequence[Turn]) -> defaultdict[str, list[Span]]:
@@ -89,16 +103,16 @@ def _onset_errors(reference: Sequence[Span], hypothesis: Sequence[Span]) -> Iter
 
 
 def _confusion(
-    reference: Sequence[Turn], hypothesis: Sequence[Turn], labels: Sequence[str], duration_seconds: float
+    reference: Sequence[Turn], hypothesis: Sequence[Turn], labels: Sequence[str], extent: Sequence[Span]
 ) -> np.ndarray:
-    """(true, detected) frame counts, with the background first.
+    """(true, detected) frame counts, with the background first. `extent` holds all the events.
 
     A missed class counts against each class that is wrongly detected in its frame, or else the background.
     """
     spans = [_by_label(reference), _by_label(hypothesis)]
     present = [label for label in labels if any(label in side for side in spans)]
     true_runs, found_runs = ([bounds_of(_frames(side[label])) for label in present] for side in spans)
-    pieces = Pieces([*true_runs, *found_runs, bounds_of(_frames([(0.0, duration_seconds)]))], None)
+    pieces = Pieces([*true_runs, *found_runs], _frames(extent))
     frames = pieces.lengths
     true, found = (  # (classes, pieces)
         np.array([pieces.depth(own) for own in runs], dtype=bool).reshape(len(present), len(frames))
@@ -116,29 +130,61 @@ def _confusion(
     return matrix
 
 
+def event_ratios(files: Mapping[str, Mapping[str, Mapping[str, Sequence[float]]]]) -> dict[str, Ratio]:
+    """The overall figures in the form that is resampled, from the `files` of a result."""
+    labels = sorted({label for classes in files.values() for label in classes})
+    column_of = {label: column for column, label in enumerate(labels)}
+    cells = [
+        (row, label, own) for row, name in enumerate(sorted(files)) for label, own in files[name].items()
+    ]
+    places = [row for row, _, _ in cells], [column_of[label] for _, label, _ in cells]
+    ratios = {}
+    for measure in MEASURES:
+        hits, false_alarms, misses = np.array([own[measure] for _, _, own in cells]).reshape(-1, 3).T
+        # Sparse, since a large set has many classes and each clip has few of them.
+        parts, wholes = (
+            csr_array((counts, places), shape=(len(files), len(labels)))
+            for counts in (2 * hits, 2 * hits + false_alarms + misses)
+        )
+        ratios[f"{measure}_f1"] = Ratio.of(parts.sum(axis=1), wholes.sum(axis=1))
+        ratios[f"macro_{measure}_f1"] = Ratio(parts, wholes)
+    return ratios
+
+
 def score_events(
-    reference: Mapping[str, Sequence[Turn]],
-    hypothesis: Mapping[str, Sequence[Turn]],
+    reference: Annotations,
+    hypothesis: Annotations,
     durations: Mapping[str, float] | None = None,
+    uem: Uem | None = None,
 ) -> dict[str, Any]:
-    """Score the reference's recordings, as one object that JSON can hold. The others are named.
+    """Score the reference's recordings or, with a UEM, those that it lists. The others are named.
 
     `durations` adds the background after each recording's last event to the confusion matrix, and changes
     no F1. Macro averages count a class that is never detected as 0.
     """
-    unpaired = one_sided(reference, hypothesis)
-    labels = labels_of(turn for name in reference for turn in (*reference[name], *hypothesis.get(name, [])))
+    regions = scored_regions(reference, hypothesis, uem)
+    sides = {
+        name: [_within(side.get(name, []), spans) for side in (reference, hypothesis)]
+        for name, spans in regions.items()
+    }
+    labels = labels_of(event for both in sides.values() for event in chain(*both))
     counts = {measure: dict.fromkeys(labels, DetectionCounts()) for measure in MEASURES}
     confusion = np.zeros((len(labels) + 1, len(labels) + 1), dtype=int)
     onset_errors: list[float] = []
-    for name, events in reference.items():
-        detections = hypothesis.get(name, [])
-        confusion += _confusion(events, detections, labels, (durations or {}).get(name, 0.0))
+    files: dict[str, dict[str, dict[str, list[float]]]] = {name: {} for name in sides}
+    for name, (events, detections) in sides.items():
+        last = max([(durations or {}).get(name, 0.0), *(event.end for event in chain(events, detections))])
+        confusion += _confusion(events, detections, labels, uem[name] if uem else [(0.0, last)])
         true, found = _by_label(events), _by_label(detections)
-        for label in {*true, *found}:
-            counts["frame"][label] += span_counts(_frames(true[label]), _frames(found[label]))
-            counts["segment"][label] += span_counts(_segments(true[label]), _segments(found[label]))
-            counts["event"][label] += _matched_counts(true[label], found[label])
+        for label in sorted({*true, *found}):
+            own = {
+                "frame": span_counts(_frames(true[label]), _frames(found[label])),
+                "segment": span_counts(_segments(true[label]), _segments(found[label])),
+                "event": _matched_counts(true[label], found[label]),
+            }
+            for measure in MEASURES:
+                counts[measure][label] += own[measure]
+            files[name][label] = {measure: own[measure].as_list() for measure in MEASURES}
             onset_errors += _onset_errors(true[label], found[label])
 
     overall: dict[str, Any] = {}
@@ -149,6 +195,8 @@ def score_events(
     overall["median_onset_error_seconds"] = round(median(onset_errors), 6) if onset_errors else None
     return {
         "overall": overall,
+        "intervals": ratio_intervals(event_ratios(files)),
+        "files": files,
         "classes": {
             label: {
                 **{measure: counts[measure][label].as_dict() for measure in MEASURES},
@@ -163,7 +211,7 @@ def score_events(
             "segment_seconds": _SEGMENT_SECONDS,
             "collar_seconds": _COLLAR_SECONDS,
             "offset_share_of_length": _OFFSET_SHARE,
+            "region": "uem" if uem else "all",
         },
-        **unpaired,
-        "not_scored": unpaired["only_in_hypothesis"],
+        **unpaired(reference, hypothesis, regions),
     }

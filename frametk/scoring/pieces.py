@@ -38,7 +38,7 @@ class Speakers:
     def __init__(self, turns: Sequence[Turn], bounds: np.ndarray, pieces: Pieces) -> None:
         numbers: dict[str, int] = {}
         owners = np.array([numbers.setdefault(turn.label, len(numbers)) for turn in turns], dtype=int)
-        self.count = len(numbers)
+        self.names, self.count = list(numbers), len(numbers)
         self._pieces = pieces
 
         # With the speakers' timelines laid end to end, one pass joins the turns of them all.
@@ -53,6 +53,10 @@ class Speakers:
     def _depth(self, turns: slice | np.ndarray) -> np.ndarray:
         return self._pieces.depth(self._pieces.edges[np.stack([self._first[turns], self._stop[turns]])])
 
+    def activity(self, speaker: int) -> np.ndarray:
+        """For each piece, whether the speaker speaks."""
+        return self._depth(self._owners == speaker) > 0
+
     def totals(self, weights: np.ndarray) -> np.ndarray:
         """For each speaker, the sum of the weights of the pieces where they speak."""
         elapsed = np.concatenate([[0.0], np.cumsum(weights)])
@@ -60,7 +64,7 @@ class Speakers:
 
     def shared_totals(self, others: "Speakers", weights: np.ndarray) -> np.ndarray:
         """(speakers, other speakers): the sum of the weights of the pieces where both speak."""
-        rows = [others.totals(weights * self._depth(self._owners == own)) for own in range(self.count)]
+        rows = [others.totals(weights * self.activity(own)) for own in range(self.count)]
         return np.array(rows).reshape(self.count, others.count)
 
 
@@ -82,3 +86,7 @@ class Comparison:
         self.reference_lines = pieces.depth(reference_bounds)
         self.reference = Speakers(reference, reference_bounds, pieces)
         self.hypothesis = Speakers(hypothesis, hypothesis_bounds, pieces)
+
+    def scored_seconds(self, skip_overlap: bool) -> np.ndarray:
+        """Each piece's length, or 0 where the DER leaves it out."""
+        return np.where(self.in_collar | (skip_overlap & (self.reference_lines > 1)), 0.0, self.seconds)

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 from dataclasses import astuple
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,16 +12,18 @@ from hypothesis import strategies as st
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics.detection import DetectionPrecisionRecallFMeasure
 from pyannote.metrics.diarization import DiarizationErrorRate
+from scipy.optimize import linear_sum_assignment
+from support import DATA
 
 from frametk.errors import UserError
 from frametk.formats.rttm import read_rttm, write_rttm
 from frametk.formats.uem import write_uem
 from frametk.scoring.der import DiarizationErrors, diarization_errors
 from frametk.scoring.detection import DetectionCounts, span_counts
-from frametk.scoring.diarization import score_diarization
-from frametk.timeline import Turn, merge_turns
+from frametk.scoring.diarization import diarization_ratios, score_diarization
+from frametk.timeline import Turn, labels_of, merge_turns
 
-SCORING_DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "scoring"
+SCORING_DATA = DATA / "scoring"
 
 turn_lists = st.lists(
     st.builds(
@@ -71,6 +72,7 @@ def test_recordings_are_pooled_by_time_and_one_sided_ones_are_named():
     overall = result["overall"]
     assert [overall[key] for key in ("der", "miss", "false_alarm", "confusion", "jer")] == [10, 10, 0, 0, 50]
     assert (overall["right_speaker_count"], overall["recordings"]) == (1, 2)
+    assert overall["speaker_count_error"] == 0.5
     assert result["only_in_reference"] == ["short"]
     assert result["only_in_hypothesis"] == result["not_scored"] == ["stray"]
 
@@ -182,6 +184,53 @@ def test_md_eval_agrees(tmp_path_factory, seed, collar_seconds, skip_overlap, wi
         reference, hypothesis, collar_seconds=collar_seconds, skip_overlap=skip_overlap, **where
     )
     assert seconds_of(result) == pytest.approx(expected, abs=0.006)
+    assert result["overall"]["der"] == pytest.approx(
+        float(re.search(r"ERROR = ([\d.]+) percent", report)[1]), abs=0.01
+    )
+
+
+def jers_on_frames(reference, hypothesis, regions):
+    """JER as dscore defines it, on a matrix of speakers by hundredths of a second."""
+    milliseconds = np.arange(0, 70_000, 10)
+
+    def covered(spans):
+        return np.any(
+            [(round(1000 * s[0]) <= milliseconds) & (milliseconds < round(1000 * s[1])) for s in spans], 0
+        )
+
+    true, found = (
+        np.array(
+            [covered([t for t in turns if t.label == name]) & covered(regions) for name in labels_of(turns)]
+        )
+        for turns in (reference, hypothesis)
+    )
+    true = true[true.any(axis=1)]
+    costs = 1 - (true[:, None] & found).sum(axis=2) / (true[:, None] | found).sum(axis=2)
+    paired = costs[linear_sum_assignment(costs)]
+    return [*paired, *[1] * (len(true) - len(paired))]
+
+
+@given(st.integers(0, 2**32), st.sampled_from([[(0, 70)], [(3.005, 20.5), (30, 31)]]))
+def test_jer_equals_its_definition_on_frames(seed, regions):
+    random = np.random.default_rng(seed)
+    reference, hypothesis = ({name: random_turns(random) for name in "ab"} for _ in range(2))
+    expected = [jer for name in "ab" for jer in jers_on_frames(reference[name], hypothesis[name], regions)]
+    result = score_diarization(reference, hypothesis, dict.fromkeys("ab", regions), collar_seconds=0.25)
+    assert result["overall"]["jer"] == pytest.approx(100 * np.mean(expected))
+
+
+def test_every_interval_resamples_the_figure_that_it_stands_beside():
+    random = np.random.default_rng(0)
+    reference, hypothesis = ({name: random_turns(random) for name in "abcdefgh"} for _ in range(2))
+    result = score_diarization(reference, hypothesis, collar_seconds=0.25)
+    overall = result["overall"] | {
+        f"{name}_f1": result["overall"][name]["f1"] for name in ("speech", "overlap")
+    }
+    ratios = diarization_ratios(result["files"])
+    assert len(result["intervals"]) == 8
+    for key, (low, high) in result["intervals"].items():
+        assert low < overall[key] < high
+        assert ratios[key].value == pytest.approx(overall[key])
 
 
 def seconds_of(result):

@@ -1,19 +1,19 @@
 import json
 import sys
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import DATA
 
 from frametk.formats.annotations import read_annotations
 from frametk.scoring.detection import DetectionCounts
-from frametk.scoring.events import event_counts, score_events
+from frametk.scoring.events import event_counts, event_ratios, score_events
 from frametk.timeline import FrameGrid, Turn
 
-SCORING_DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "scoring"
+SCORING_DATA = DATA / "scoring"
 
 # Crowded, on a coarse grid, so that detections compete and errors often equal the collar exactly.
 event_lists = st.lists(
@@ -124,3 +124,22 @@ def test_real_systems_score_as_in_sed_eval():
     street = score_events(read("street_reference.tsv"), read("street_detected.tsv"))["overall"]
     scores = office["event_f1"], office["segment_f1"], street["segment_f1"]
     assert scores == pytest.approx((0.1096, 0.4338, 0.3101), abs=5e-5)
+
+
+def test_a_uem_keeps_unlabelled_time_out_of_every_figure():
+    reference = {"a": [Turn(1, 6, "dog")], "unlisted": [Turn(0, 1, "dog")]}
+    hypothesis = {"a": [Turn(1, 4.5, "dog"), Turn(5, 7, "cat")]}
+    result = score_events(reference, hypothesis, {"a": 20}, {"a": [(0, 4), (8, 10)]})
+    assert [result["overall"][f"{measure}_f1"] for measure in ("frame", "segment", "event")] == [1, 1, 1]
+    assert result["confusion"] == {"labels": ["(background)", "dog"], "frames": [[300, 0], [0, 300]]}
+    assert (result["protocol"]["region"], result["not_scored"]) == ("uem", ["unlisted"])
+
+
+def test_every_interval_resamples_the_figure_that_it_stands_beside():
+    reference = {f"clip{n}": [Turn(n, n + 3, "dog"), Turn(0, 1, f"class{n % 3}")] for n in range(9)}
+    hypothesis = {f"clip{n}": [Turn(n, 1.5 * n + 2, "dog"), Turn(0, 1, f"class{n % 4}")] for n in range(9)}
+    result = score_events(reference | {"silent": []}, hypothesis)
+    assert len(result["intervals"]) == 6
+    for key, ratio in event_ratios(result["files"]).items():
+        assert ratio.value == pytest.approx(result["overall"][key])
+        assert result["intervals"][key][0] < ratio.value < result["intervals"][key][1]

@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -43,6 +45,20 @@ def test_der_as_json_with_a_uem(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert result["overall"]["der"] == result["files"]["[bold]f.a"]["der"] == 40
     assert result["protocol"] == {"collar_seconds": 0, "skip_overlap": True, "region": "uem"}
+    assert result["provenance"]["frametk"] == version("frametk")
+    assert result["provenance"]["hardware"]["cores"] == os.cpu_count()
+
+
+def test_intervals_are_printed_with_a_warning_for_few_recordings(tmp_path, capsys):
+    write_rttm(tmp_path / "two.rttm", {"long": [Turn(0, 90, "A")], "short": [Turn(0, 10, "A")]})
+    write_rttm(tmp_path / "one.rttm", {"long": [Turn(0, 90, "x")]})
+    assert main(["score", "der", "two.rttm", "one.rttm"]) == 0
+    report, warnings = capsys.readouterr()
+    overall, low, high = (line.split() for line in report.splitlines()[3:6])
+    assert overall[:5] == ["overall", "10.00", "10.00", "0.00", "0.00"]
+    assert (low[:3], high[:3]) == (["95%", "from", "0.00"], ["95%", "to", "100.00"])
+    assert "only 2 recordings" in report
+    assert warnings == "Not in the hypothesis, so all missed: short\n"
 
 
 def test_an_empty_hypothesis_misses_everything(capsys):
@@ -69,7 +85,7 @@ def test_two_event_files_are_compared_whatever_their_names(capsys):
 def test_scoring_der_loads_no_slow_library():
     script = (
         "import sys; from frametk.cli.main import main; main(['score', 'der', 'ref.rttm', 'hyp.rttm']);"
-        "print(sorted({'torch', 'hydra', 'scipy'} & set(sys.modules)))"
+        "print(sorted({'torch', 'hydra', 'scipy', 'matplotlib', 'jinja2'} & set(sys.modules)))"
     )
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert output.splitlines()[-1] == "[]"

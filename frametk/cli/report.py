@@ -1,0 +1,130 @@
+"""`frametk report`: the page that shows where any system's errors are."""
+
+import argparse
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from frametk.cli.scoring_options import (
+    ScoredFiles,
+    add_scoring_options,
+    add_sides,
+    score_files,
+    warn_of_unpaired,
+)
+from frametk.errors import UserError
+from frametk.files import write_text
+from frametk.progress import say
+
+_MOST_OVERRUN_SECONDS = 0.5
+_MOST_NAMES = 200  # of each kind of unpaired recording on the page; standard error has them all
+
+
+def add_parser(commands: Any) -> None:
+    summary = "write an HTML page that shows where a system's errors are"
+    parser = commands.add_parser("report", help=summary, description=summary)
+    add_sides(parser)
+    parser.add_argument(
+        "--audio",
+        type=Path,
+        metavar="DIR",
+        help="the recordings, for playable clips of the worst errors; without it the page holds no audio",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
+    )
+    parser.add_argument(
+        "--note", metavar="TEXT", help="what the files cannot tell: the system's oracle inputs and tuning set"
+    )
+    add_scoring_options(parser)
+    parser.set_defaults(run=_report)
+
+
+def _audio_of(recordings: Collection[str], folder: Path) -> dict[str, Path]:
+    """A recording's file has its name, perhaps with more after a dot, as ES2004a.Mix-Headset.wav has."""
+    from frametk.audio import find_audio
+    from frametk.formats.rttm import recording_id
+
+    exact: dict[str, list[Path]] = {}
+    shortened: dict[str, list[Path]] = {}
+    for file in find_audio(folder):
+        exact.setdefault(name := recording_id(file), []).append(file)
+        if name not in recordings:
+            shortened.setdefault(name.rpartition(".")[0], []).append(file)
+    audio = {}
+    for name in recordings:
+        match exact.get(name) or shortened.get(name):
+            case [file]:
+                audio[name] = file
+            case [first, second, *_]:
+                raise UserError(
+                    f"{first} and {second} could both be the recording '{name}'. "
+                    "Give --audio a folder with one file for each recording."
+                )
+    if not audio:
+        raise UserError(
+            f"No file in {folder} is named after a recording, such as {min(recordings)}.wav. "
+            "Rename the files, or leave out --audio."
+        )
+    return audio
+
+
+def _playable(scored: ScoredFiles, folder: Path) -> tuple[dict[str, Path], dict[str, float]]:
+    """The files that fit their labels, and their durations. Another file's clips would mislead."""
+    from frametk.audio import audio_info
+
+    recordings = scored.scores["files"]
+    audio = _audio_of(recordings, folder)
+    durations = {name: audio_info(file).seconds for name, file in audio.items()}
+    too_short = {
+        name
+        for name, seconds in durations.items()
+        if any(turn.end > seconds + _MOST_OVERRUN_SECONDS for turn in scored.reference.get(name, []))
+    }
+    for problem, names in (
+        ("No audio", recordings.keys() - audio),
+        ("Audio shorter than the reference", too_short),
+    ):
+        if names:
+            say(f"{problem}, so no clips: {', '.join(sorted(names))}")
+    return {name: file for name, file in audio.items() if name not in too_short}, durations
+
+
+def _report(args: argparse.Namespace) -> int:
+    from frametk.formats.rttm import recording_id
+    from frametk.report.error_analysis import ErrorAnalysis
+    from frametk.report.headline import interval_caveat
+    from frametk.report.protocol import INTERVALS, scoring_rules, unpaired_warnings
+    from frametk.report.provenance import provenance, provenance_section
+    from frametk.report.render import as_html, is_report
+    from frametk.report.summary import headline_of, tables_of
+    from frametk.report.tables import Section
+    from frametk.scoring.error_map import error_maps
+    from frametk.scoring.recordings import scored_regions
+
+    output = args.output / "report.html" if args.output.is_dir() else args.output
+    if output.exists() and not is_report(output):
+        raise UserError(f"{output} exists, and is not a report of frametk's. Choose another file with -o.")
+    reference, hypothesis, uem, scores = scored = score_files(args, args.hypothesis)
+    warn_of_unpaired(scores)
+    audio, durations = _playable(scored, args.audio) if args.audio else ({}, {})
+    regions = scored_regions(reference, hypothesis, uem, args.region)
+    maps = error_maps(reference, hypothesis, regions, args.collar, args.skip_overlap, by_name=args.events)
+    analysis = ErrorAnalysis(maps, audio, durations)
+
+    note = args.note or "The files do not say what the system was tuned on, or whether it had oracle inputs."
+    sentences = [f"{len(maps)} recording{'s' * (len(maps) != 1)}.", interval_caveat(len(maps))]
+    for warning, names in unpaired_warnings(scores).items():
+        more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+        sentences.append(f"{warning}: {', '.join(names[:_MOST_NAMES])}{more}.")
+    title = " against ".join(recording_id(path.resolve()) for path in (args.hypothesis, args.reference))
+    parts = analysis.sections(Section("Scores", "", tables_of(scores)))
+    sections = [
+        Section("Results", f"{scoring_rules(scores['protocol'])} {INTERVALS} {note}", []),
+        Section(title, " ".join(sentences), [], headline=headline_of(scores), parts=parts),
+        provenance_section(provenance()),
+    ]
+    write_text(output, as_html(sections, output.parent))
+    print(analysis.finding())
+    say(f"Wrote {output}" + (", which holds clips of the audio" if audio else ""))
+    return 0

@@ -1,0 +1,112 @@
+"""The options that `score`, `report` and `compare` share, and scoring two sets of files by them."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from frametk.errors import UserError
+from frametk.progress import say
+from frametk.report.protocol import REGIONS, unpaired_warnings
+
+if TYPE_CHECKING:
+    from frametk.scoring.recordings import Annotations, Uem
+
+_DER_DEFAULTS = {"collar": 0.0, "skip_overlap": False, "region": "all"}
+_EVENT_DEFAULTS = {"time_unit": "seconds", "sample_rate": None}
+_DEFAULTS = {"uem": None, "encoding": None, "events": False, **_DER_DEFAULTS, **_EVENT_DEFAULTS}
+
+
+def add_sides(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("reference", type=Path, metavar="REF", help="the reference: a file or a folder")
+    parser.add_argument(
+        "hypothesis", type=Path, metavar="HYP", help="the system's output: a file or a folder"
+    )
+
+
+def add_scoring_options(parser: argparse.ArgumentParser, der: bool = True, events: bool = True) -> None:
+    parser.add_argument("--uem", type=Path, metavar="FILE", help="score only these recordings and regions")
+    if der:
+        parser.add_argument(
+            "--collar",
+            type=float,
+            metavar="S",
+            help="seconds left out on each side of every reference boundary (default: 0)",
+        )
+        parser.add_argument(
+            "--skip-overlap", action="store_true", help="leave out overlapped reference speech"
+        )
+        parser.add_argument(
+            "--region",
+            choices=["all", "reference"],
+            help=f"without a UEM, score {REGIONS['all']} (the default), or {REGIONS['reference']}",
+        )
+    if der and events:
+        parser.add_argument("--events", action="store_true", help="the labels are sound events, not speakers")
+    if events:
+        parser.add_argument(
+            "--time-unit",
+            choices=["seconds", "milliseconds", "samples"],
+            help="of the event tables and CTM files on both sides, unless a header names one (default: seconds)",
+        )
+        parser.add_argument(
+            "--sample-rate", type=int, metavar="R", help="samples a second, for times in samples"
+        )
+    parser.add_argument("--encoding", metavar="E", help="the files' text encoding (default: detected)")
+    parser.set_defaults(**_DEFAULTS | {"events": not der})
+
+
+def refuse_options(args: argparse.Namespace, reason: str, defaults: dict[str, Any] = _DEFAULTS) -> None:
+    """An option without effect would let a score pass for one made under other rules."""
+    for name, default in defaults.items():
+        if getattr(args, name) != default:
+            raise UserError(f"--{name.replace('_', '-')} {reason}. Leave it out.")
+
+
+class ScoredFiles(NamedTuple):
+    reference: "Annotations"
+    hypothesis: "Annotations"
+    uem: "Uem | None"
+    scores: dict[str, Any]
+
+
+def _align(reference: dict[str, list], hypothesis: dict[str, list], rename: bool) -> dict[str, list]:
+    """For a hypothesis that is one file, whose name need not be a recording's."""
+    if rename and len(reference) == len(hypothesis) == 1:
+        return dict(zip(reference, hypothesis.values(), strict=True))
+    if any(hypothesis.values()) or hypothesis.keys() & reference.keys():
+        return hypothesis
+    return {recording: [] for recording in reference}  # an empty file: the system found nothing anywhere
+
+
+def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
+    """Score a system's output against `args.reference`."""
+    from frametk.formats.annotations import read_annotations
+    from frametk.formats.uem import read_uem
+
+    if args.events:
+        refuse_options(args, "applies to diarization, not to --events", _DER_DEFAULTS)
+    else:
+        refuse_options(args, "applies only with --events", _EVENT_DEFAULTS)
+    reference, hypothesis = (
+        read_annotations(
+            path, "events" if args.events else "speakers", args.encoding, args.time_unit, args.sample_rate
+        )
+        for path in (args.reference, output)
+    )
+    if not output.is_dir():
+        hypothesis = _align(reference, hypothesis, rename=args.events and not args.reference.is_dir())
+    uem = read_uem(args.uem, args.encoding) if args.uem else None
+    if args.events:
+        from frametk.scoring.events import score_events
+
+        scores = score_events(reference, hypothesis, uem=uem)
+    else:
+        from frametk.scoring.diarization import score_diarization
+
+        scores = score_diarization(reference, hypothesis, uem, args.collar, args.skip_overlap, args.region)
+    return ScoredFiles(reference, hypothesis, uem, scores)
+
+
+def warn_of_unpaired(scores: dict[str, Any], prefix: str = "") -> None:
+    for warning, recordings in unpaired_warnings(scores).items():
+        say(f"{prefix}{warning}: {', '.join(recordings)}")

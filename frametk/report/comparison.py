@@ -1,0 +1,168 @@
+"""Two results side by side: their paired differences, and the settings that differ."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from frametk.errors import UserError
+from frametk.report.headline import (
+    Figure,
+    figures_of,
+    interval_caveat,
+    named_figure,
+    title_of,
+    with_interval,
+)
+from frametk.report.protocol import scoring_rules
+from frametk.report.summary import Scores, main_system, ratios_of
+from frametk.report.tables import Section, Table
+from frametk.scoring.bootstrap import FEW_UNITS, paired_difference
+
+_PAIRED_TASKS = ("diarization", "events")
+_LEAST_DIFFERENCE = 0.0005  # which the table would show as 0
+_UNNAMED = "scores"  # the one set of a system's output
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    task: str
+    statement: str
+    headline: Mapping[str, Sequence[Figure]]
+    sets: Mapping[str, Scores]
+    config: Mapping[str, Any] | None  # None for a system's output
+
+    @classmethod
+    def of_experiment(cls, name: str, results: Mapping[str, Any]) -> "Side":
+        sets = results["sets"] if results["task"] in _PAIRED_TASKS else {}
+        config = results["provenance"]["config"]
+        return cls(name, results["task"], results["statement"], results["headline"], sets, config)
+
+    @classmethod
+    def of_scores(cls, name: str, scores: Scores) -> "Side":
+        task = "events" if "classes" in scores else "diarization"
+        return cls(name, task, scoring_rules(scores["protocol"]), {_UNNAMED: []}, {_UNNAMED: scores}, None)
+
+
+def _recordings(scores: Scores) -> set[str]:
+    return set(main_system(scores)["files"])
+
+
+def _reference_sizes(scores: Scores) -> dict[str, Any]:
+    """By recording. They tell apart references with the same IDs, such as meetings simulated from two seeds."""
+    files = main_system(scores)["files"]
+    if "classes" not in scores:
+        return {name: own["scored_seconds"] for name, own in files.items()}
+    return {
+        name: sum(hits + misses for hits, _, misses in (own["frame"] for own in classes.values()))
+        for name, classes in files.items()
+    }
+
+
+def _why_unpaired(first: Scores, second: Scores) -> str | None:
+    if first["protocol"] != second["protocol"]:
+        return "they were scored by different rules"
+    if apart := _recordings(first) ^ _recordings(second):
+        return f"{len(apart)} of the recordings are in only one of them, such as {min(apart)}"
+    sizes, others = _reference_sizes(first), _reference_sizes(second)
+    # An RTTM rounds each time down to a millisecond, which is no other reference.
+    if changed := [name for name, size in sizes.items() if abs(size - others[name]) > 0.001 * size]:
+        return f"the reference or the scored region of {min(changed)} differs"
+    return None
+
+
+def _compare_scores(first: Scores, second: Scores) -> dict[str, Any]:
+    ratios, others = ratios_of(first), ratios_of(second)
+    a, b, reason = figures_of(ratios), figures_of(others), _why_unpaired(first, second)
+    figures = [
+        {
+            "a": a[key],
+            "b": b[key],
+            "difference": None if reason else named_figure(key, *paired_difference(ratios[key], others[key])),
+        }
+        for key in a
+        if key in b
+    ]
+    recordings = min(len(_recordings(scores)) for scores in (first, second))
+    return {"recordings": recordings, "not_paired": reason, "figures": figures}
+
+
+def _compare_headlines(first: Sequence[Figure], second: Sequence[Figure], task: str) -> dict[str, Any]:
+    others = {figure["name"]: figure for figure in second}
+    figures = [
+        {"a": own, "b": others[own["name"]], "difference": None} for own in first if own["name"] in others
+    ]
+    return {
+        "recordings": None,
+        "not_paired": f"there is no paired test for {task} results",
+        "figures": figures,
+    }
+
+
+def _common_sets(a: Side, b: Side) -> dict[str, tuple[str, str]]:
+    """An output has no name for its set, and meets the set of an experiment that has its recordings."""
+    if (a.config is None) == (b.config is None):
+        return {name: (name, name) for name in a.headline if name in b.headline}
+    return {
+        other if a.config is None else own: (own, other)
+        for own in a.sets
+        for other in b.sets
+        if _recordings(a.sets[own]) & _recordings(b.sets[other])
+    }
+
+
+def compare(a: Side, b: Side) -> dict[str, Any]:
+    """As one object that JSON can hold. A difference is B minus A."""
+    if a.task != b.task:
+        raise UserError(
+            f"{a.name} holds {a.task} results and {b.name} {b.task} results. Give two of one task."
+        )
+    sets = {
+        title: _compare_scores(a.sets[own], b.sets[other])
+        if a.sets
+        else _compare_headlines(a.headline[own], b.headline[other], a.task)
+        for title, (own, other) in _common_sets(a, b).items()
+    }
+    if not sets:
+        raise UserError(f"{a.name} and {b.name} have no set of recordings in common. Score both on one.")
+    config = None
+    if a.config is not None and b.config is not None:
+        pairs = {key: [a.config.get(key), b.config.get(key)] for key in sorted({*a.config, *b.config})}
+        config = {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+    sides = {key: {"name": side.name, "statement": side.statement} for key, side in (("a", a), ("b", b))}
+    return {**sides, "sets": sets, "config": config}
+
+
+def _better(difference: Figure, recordings: int) -> str:
+    low, high = difference["interval"] or (0.0, 0.0)
+    if difference["interval"] and max(-low, high) < _LEAST_DIFFERENCE:
+        return "equal"
+    if recordings < FEW_UNITS or low <= 0 <= high:
+        return "unclear"
+    return "B" if (low > 0) == difference["name"].endswith("F1") else "A"
+
+
+def _set_section(name: str, compared: Mapping[str, Any]) -> Section:
+    table, recordings = Table(["figure", "A", "B"], []), compared["recordings"]
+    for row in compared["figures"]:
+        table.rows.append([title_of(row["a"]), with_interval(row["a"]), with_interval(row["b"])])
+        if difference := row["difference"]:
+            table.rows[-1] += [with_interval(difference, signed=True), _better(difference, recordings)]
+    if reason := compared["not_paired"]:
+        return Section(name, f"No difference is given, since {reason}.", [table])
+    table.header += ["B minus A", "better"]
+    text = "A system is better where the paired 95% interval of the difference leaves out 0."
+    return Section(name, f"{recordings} recordings. {interval_caveat(recordings) or text}", [table])
+
+
+def comparison_sections(compared: Mapping[str, Any]) -> list[Section]:
+    a, b = compared["a"], compared["b"]
+    same = a["statement"] == b["statement"]
+    rules = a["statement"] if same else f"For A: {a['statement']} For B: {b['statement']}"
+    sections = [Section("Comparison", f"A is {a['name']}, and B is {b['name']}. {rules}", [])]
+    if config := compared["config"]:
+        rows = [[key, *("null" if own is None else str(own) for own in pair)] for key, pair in config.items()]
+        sections.append(Section("Settings that differ", "", [Table(["setting", "A", "B"], rows, prose=True)]))
+    elif config is not None:
+        sections.append(Section("Settings that differ", "None.", []))
+    return sections + [_set_section(name, own) for name, own in compared["sets"].items()]

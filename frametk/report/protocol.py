@@ -1,0 +1,44 @@
+"""The rules behind a score, in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+REGIONS = {
+    "all": "whole recordings",
+    "reference": "the span from each recording's first reference turn to its last",
+    "uem": "the regions of the UEM",
+    "mixed": "the regions of the UEM in the sets that have one, and whole recordings in the others",
+}
+INTERVALS = "Intervals are 95%, from a bootstrap over recordings."
+
+
+def scoring_rules(protocol: Mapping[str, Any]) -> str:
+    """For the `protocol` of either scorer."""
+    region = REGIONS[protocol["region"]]
+    if "skip_overlap" in protocol:
+        return (
+            f"Scores cover {region}. DER has a collar of {protocol['collar_seconds']:g} s on each side of a "
+            f"boundary, with overlap {'left out' if protocol['skip_overlap'] else 'scored'}."
+        )
+    return (
+        f"Scores cover {region}. Frames last {protocol['frame_seconds']:g} s and segments "
+        f"{protocol['segment_seconds']:g} s. An event is a hit if it starts within "
+        f"{protocol['collar_seconds']:g} s of a true one, and ends within that or "
+        f"{protocol['offset_share_of_length']:.0%} of its length."
+    )
+
+
+def oracle_inputs(oracle: Mapping[str, Any]) -> str:
+    return ", ".join(key.replace("_", " ") for key, used in oracle.items() if used) or "none"
+
+
+def unpaired_warnings(scores: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The recordings that were not scored in the usual way, under what happened to them."""
+    left_out, unknown = set(scores["not_scored"]), set(scores["only_in_hypothesis"])
+    warnings = {
+        "Not in the hypothesis, so all missed": set(scores["only_in_reference"]) - left_out,
+        "Not in the reference, so all false alarm": unknown - left_out,
+        "Not in the reference, so not scored": unknown & left_out,
+        "Not in the UEM, so not scored": left_out - unknown,
+    }
+    return {warning: sorted(recordings) for warning, recordings in warnings.items() if recordings}

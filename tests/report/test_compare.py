@@ -1,0 +1,126 @@
+import json
+
+import pytest
+from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
+
+from frametk.files import read_json, write_json
+from frametk.formats.rttm import write_rttm
+from frametk.report.results import new_results
+from frametk.timeline import Turn
+
+# It also finds the 0.5 s that the other misses in each meeting.
+PUNCTUAL = {name: [Turn(1, 17, "x")] for name in REFERENCE}
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipe")
+    for name, output in {"ref": REFERENCE, "late": DEAF_TO_OVERLAP, "punctual": PUNCTUAL}.items():
+        write_rttm(folder / f"{name}.rttm", output)
+    for seed, name in enumerate(("late", "punctual")):
+        out = run_stage_9(folder / f"{name}-work", {"sond": PUNCTUAL if seed else DEAF_TO_OVERLAP})
+        results = read_json(out / "results.json")
+        results["provenance"]["config"] = {"seed": seed, "osd.optim.lr": 0.1}
+        write_json(folder / "exp" / name / "results.json", results)
+    return folder
+
+
+def row_of(markdown, title):
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in markdown.splitlines()]
+    return next(row[1:] for row in rows if row[:1] == [title])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("late", "punctual"),
+        ("exp/late", "exp/punctual/results.json"),
+        ("late.rttm", "punctual.rttm", "--reference", "ref.rttm"),
+        ("late", "punctual.rttm", "--reference", "ref.rttm"),
+    ],
+)
+def test_a_small_steady_gain_is_found_although_the_intervals_overlap(recipe, frametk, arguments):
+    (compared,) = json.loads(frametk("compare", *arguments, "--json", cwd=recipe).out)["sets"].values()
+    der = compared["figures"][0]
+    assert der["b"]["interval"][1] > der["a"]["interval"][0]
+    assert der["difference"]["value"] == pytest.approx(-100 * 3 / 117)
+    assert (
+        -100 * 0.5 / 17
+        <= der["difference"]["interval"][0]
+        < der["difference"]["interval"][1]
+        <= -100 * 0.5 / 22
+    )
+    printed = frametk("compare", *arguments, cwd=recipe).out
+    assert [row_of(printed, title)[-1] for title in ("DER %", "speech F1", "confusion %")] == [
+        "B",
+        "B",
+        "equal",
+    ]
+
+
+def test_only_the_settings_that_differ_are_listed(recipe, frametk):
+    printed = frametk("compare", "punctual", "late", cwd=recipe).out
+    assert row_of(printed, "seed") == ["1", "0"]
+    assert "osd.optim.lr" not in printed
+    assert row_of(printed, "DER %")[-1] == "A"
+
+
+@pytest.mark.parametrize(
+    ("reference", "options", "reason"),
+    [
+        (REFERENCE, ("--collar", "0.25"), "scored by different rules"),
+        ({"meeting0": REFERENCE["meeting0"]}, (), "5 of the recordings are in only one of them"),
+        (REFERENCE | {"meeting3": [Turn(0, 9, "A")]}, (), "the scored region of meeting3 differs"),
+    ],
+)
+def test_unlike_scores_get_no_difference(recipe, frametk, tmp_path, reference, options, reason):
+    write_rttm(tmp_path / "ref.rttm", reference)
+    scored = frametk("score", "der", tmp_path / "ref.rttm", recipe / "punctual.rttm", *options, "--json")
+    (tmp_path / "scores.json").write_text(scored.out, encoding="utf-16")  # as PowerShell redirects
+    printed = frametk("compare", recipe / "exp/late", tmp_path / "scores.json").out
+    assert reason in printed
+    assert len(row_of(printed, "DER %")) == 2
+
+
+def test_few_recordings_name_no_winner(recipe, frametk, tmp_path):
+    (tmp_path / "two.uem").write_text("meeting0 1 0 20\nmeeting1 1 0 20\n")
+    options = "--reference", "ref.rttm", "--uem", tmp_path / "two.uem"
+    done = frametk("compare", "late.rttm", "punctual.rttm", *options, cwd=recipe)
+    assert row_of(done.out, "DER %")[-1] == "unclear"
+    assert "late.rttm: Not in the UEM, so not scored: meeting2" in done.err
+
+
+def test_events_are_compared_by_f1(recipe, frametk):
+    printed = frametk(
+        "compare", "late.rttm", "ref.rttm", "--reference", "ref.rttm", "--events", cwd=recipe
+    ).out
+    assert row_of(printed, "macro frame F1")[2:] == ["+1.000 (+1.000 to +1.000)", "B"]
+
+
+def test_another_task_shows_its_headline_and_settings(recipe, frametk, tmp_path):
+    for name, eer in (("a", 5.0), ("b", 4.0)):
+        headline = {"test": [{"name": "EER", "value": eer, "interval": [eer - 1, eer + 1], "unit": "%"}]}
+        write_json(tmp_path / f"{name}.json", new_results("speakers", "Cosines.", headline, {"model": name}))
+    printed = frametk("compare", "a.json", "b.json", cwd=tmp_path).out
+    assert row_of(printed, "EER %") == ["5.00 (4.00 to 6.00)", "4.00 (3.00 to 5.00)"]
+    assert row_of(printed, "model") == ["a", "b"]
+    assert "two of one task" in frametk("compare", tmp_path / "a.json", recipe / "exp/late").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("late", "absent"), "absent does not exist"),
+        (("late", "unfinished"), "has no results yet"),
+        (("late", "old.json"), "older frametk"),
+        (("late", "cut.json"), "is damaged"),
+        (("late.rttm", "punctual.rttm"), "add --reference"),
+        (("late", "punctual", "--collar", "0.25"), "--collar cannot change"),
+    ],
+)
+def test_mistakes_are_refused(recipe, frametk, arguments, message):
+    write_json(recipe / "exp/unfinished/experiment.json", {})
+    write_json(recipe / "old.json", {"format_version": 1})
+    (recipe / "cut.json").write_text('{"overall": ')
+    done = frametk("compare", *arguments, cwd=recipe)
+    assert (done.status, message in done.err) == (1, True), done.err

@@ -1,0 +1,74 @@
+"""Stage 9, on output whose errors are known."""
+
+import json
+
+import pytest
+from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
+
+from frametk.report.summary import tables_of
+from frametk.scoring.events import score_events
+from frametk.timeline import Turn
+
+SYSTEMS = {"a new system": DEAF_TO_OVERLAP, "helped": REFERENCE}
+
+
+def test_results_carry_their_headline_protocol_and_provenance(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    out = run_stage_9(tmp_path, SYSTEMS, notes=["The first pass was another system's."])
+    results = json.loads((out / "results.json").read_text())
+    der, *others = results["headline"]["dev"]
+    assert der["value"] == pytest.approx(100 * 24 / 117)
+    assert der["interval"][0] < der["value"] < der["interval"][1]
+    assert [(own["name"], own["value"]) for own in others[1:]] == [
+        ("speaker count error", 1),
+        ("OSD overlap F1", 0),
+    ]
+    assert results["protocol"] == {
+        "collar_seconds": 0,
+        "skip_overlap": False,
+        "region": "all",
+        "tuned_on": "dev",
+    }
+    assert results["provenance"]["config"] == {"corpus.dir": "~/corpus", "seed": 0}
+    assert results["sets"]["dev"]["errors"]["by_cause"]["missed_overlap"] == 21
+
+    markdown, page = ((out / name).read_text() for name in ("RESULTS.md", "report.html"))
+    for text in (markdown, page):
+        for phrase in (
+            "whole recordings",
+            "collar of 0 s",
+            "a new system. Oracle inputs: none",
+            "tuned on dev",
+            "The first pass was another system",
+            "largest source of error is overlap, mostly missed overlap: 17.95 of 20.51",
+            results["provenance"]["hardware"]["processor"],
+        ):
+            assert phrase in text
+        assert str(tmp_path) not in text
+    assert "With oracle profiles, the DER changes by -20.51 (" in page
+    assert "This page holds audio: 6 short clips" in page
+    assert page.count("data:image/svg+xml") == 2  # the training curves
+
+
+def test_labelled_regions_bound_every_score(tmp_path):
+    out = run_stage_9(tmp_path, SYSTEMS, "score.collar_seconds=0.1", regions=[(2, 9)])
+    results = json.loads((out / "results.json").read_text())
+    scores = results["sets"]["dev"]
+    assert results["headline"]["dev"][0]["value"] == 0
+    assert scores["detection"]["speech"]["f1"] == 1
+    assert scores["errors"]["total"]["scored_seconds"] == 6 * 7
+    assert "the regions of the UEM. DER has a collar of 0.1 s" in results["statement"]
+
+
+def test_clips_can_be_switched_off(tmp_path):
+    page = (run_stage_9(tmp_path, SYSTEMS, "report.clips=false") / "report.html").read_text()
+    assert "Worst stretches: missed overlap" in page
+    assert "This page holds no audio" in page
+    assert "data:audio" not in page
+
+
+def test_many_classes_give_their_commonest_confusions_in_place_of_a_matrix():
+    reference = [Turn(number, number + 1, f"class{number}") for number in range(60)]
+    hypothesis = [Turn(0, 1, "class1"), Turn(1.25, 2, "class1"), *reference[2:]]
+    _, confusions = tables_of(score_events({"a": reference}, {"a": hypothesis}))
+    assert confusions.rows == [["class0", "class1", "100"], ["class1", "(background)", "25"]]
