@@ -1,4 +1,4 @@
-"""The commands that work inside a recipe: `status`, and the `begin` and `stage` that run.sh calls."""
+"""The commands that work inside a recipe: `status`, and the `begin`, `stage` and `sweep` that run.sh calls."""
 
 import argparse
 import functools
@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from frametk.cli.sweep import run_sweep
 from frametk.errors import UserError
 from frametk.progress import say
 
@@ -22,23 +23,38 @@ def add_parser(commands: Any) -> None:
     config.set_defaults(run=_print_config)
 
     begin = commands.add_parser("begin", help="for run.sh: check and record an experiment's settings")
-    begin.add_argument("--stages", required=True, help="the stage numbers about to run, with commas")
-    begin.add_argument("--force", action="store_true", help="accept settings that replace trained models")
     begin.set_defaults(run=_begin)
+
+    sweep = commands.add_parser("sweep", help="for run.sh -m: an experiment for each value of KEY=A,B")
+    sweep.set_defaults(run=lambda args: run_sweep(args, _typed_in()))
+
+    for parser in (begin, sweep):
+        parser.add_argument("--stages", required=True, type=_numbers, help="the stages to run, with commas")
+        parser.add_argument(
+            "--force", action="store_true", help="accept settings that replace trained models"
+        )
 
     stage = commands.add_parser("stage", help="for run.sh: run one stage, unless it is up to date")
     stage.add_argument("number", type=int)
     stage.set_defaults(run=_stage)
 
-    for parser in (status, config, begin, stage):
+    for parser in (status, config, begin, sweep, stage):
         parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as name=wide")
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]
+
+
+def _typed_in() -> Path:
+    """run.sh changes to the recipe's folder, and leaves word of where the user was."""
+    return Path(os.environ.get("FRAMETK_TYPED_IN", Path.cwd()))
 
 
 def _experiment(args: argparse.Namespace) -> "Experiment":
     from frametk.experiment.experiment import Experiment
 
-    # run.sh changes to the recipe's folder, and leaves word of where the user was.
-    return Experiment(Path.cwd(), args.overrides, Path(os.environ.get("FRAMETK_TYPED_IN", Path.cwd())))
+    return Experiment(Path.cwd(), args.overrides, _typed_in())
 
 
 def _status(args: argparse.Namespace) -> int:
@@ -64,7 +80,7 @@ def _begin(args: argparse.Namespace) -> int:
     steps = experiment.plan()
     if not all(planned.done for planned in steps.values() if planned.step.trains):
         check_networks(experiment.config)
-    experiment.begin(steps, [int(stage) for stage in args.stages.split(",")], args.force)
+    experiment.begin(steps, args.stages, args.force)
     return 0
 
 

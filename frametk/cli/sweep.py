@@ -1,0 +1,74 @@
+"""`frametk sweep`, which `run.sh -m` calls: an experiment for each value, and one table."""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from frametk.files import write_text
+from frametk.progress import say
+
+if TYPE_CHECKING:
+    from frametk.experiment.experiment import Experiment
+    from frametk.experiment.store import PlannedStep
+    from frametk.experiment.sweep import Point
+
+
+def _run_stages(
+    experiment: "Experiment", steps: dict[str, "PlannedStep"], stages: Sequence[int], broken: set[Path]
+) -> int | None:
+    """The stage that failed, if one did. `broken` gathers the failed steps, which no experiment tries again."""
+    for stage in stages:
+        own = [planned for planned in steps.values() if planned.step.stage == stage]
+        if own and all(planned.done for planned in own):
+            continue
+        if any(planned.folder in broken for planned in own):
+            return stage
+        # A process for each stage, as in run.sh, so that one experiment leaves no state for the next.
+        command = [sys.executable, "-P", "-m", "frametk", "stage", str(stage), *experiment.overrides]
+        if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
+            broken.update([planned.folder for planned in own if not planned.done][:1])
+            return stage
+    experiment.begin(steps, stages, force=False)  # takes up the steps that other experiments have made
+    return None
+
+
+def _table(points: Sequence["Point"], failures: Mapping[str, int]) -> str:
+    from frametk.report.render import as_markdown
+    from frametk.report.results import read_results
+    from frametk.report.sweep_table import SweepRow, sweep_section
+
+    rows = []
+    for point in points:
+        name, path = point.experiment.name, point.experiment.folder / "results.json"
+        state = f"failed in stage {failures[name]}" if name in failures else ""
+        rows.append(SweepRow(name, point.values, read_results(path) if path.exists() else None, state))
+    return as_markdown([sweep_section(rows)])
+
+
+def run_sweep(args: argparse.Namespace, typed_in: Path) -> int:
+    from frametk.experiment.sweep import plan_sweep
+    from frametk.stages.preflight import check_networks
+
+    points = plan_sweep(Path.cwd(), args.overrides, typed_in)
+    plans = [point.experiment.plan() for point in points]
+    # A mistake in the last experiment must not wait for the training of the first.
+    for point, steps in zip(points, plans, strict=True):
+        if not all(planned.done for planned in steps.values() if planned.step.trains):
+            check_networks(point.experiment.config)
+    for point, steps in zip(points, plans, strict=True):
+        point.experiment.begin(steps, args.stages, args.force)
+
+    failures, broken = {}, set[Path]()
+    for number, (point, steps) in enumerate(zip(points, plans, strict=True), start=1):
+        say(f"Experiment {number} of {len(points)}: {point.experiment.name}")
+        if (stage := _run_stages(point.experiment, steps, args.stages, broken)) is not None:
+            failures[point.experiment.name] = stage
+
+    table, path = _table(points, failures), Path("exp", "SWEEP.md").absolute()
+    write_text(path, table)
+    say(f"The table below is also in {path}")
+    print(table, end="")
+    return 1 if failures else 0
