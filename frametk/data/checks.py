@@ -1,103 +1,159 @@
 """Checking lists against their audio, and splits against each other."""
 
+import hashlib
 import itertools
+import math
+import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from frametk.audio import audio_info
-from frametk.data.corpus import Recording, Utterance
+from frametk.data.corpus import Reading, Recording, Utterance
+from frametk.data.findings import some_of
+from frametk.data.intake import Inspected, inspect_audio
+from frametk.data.people import people_of
 from frametk.errors import UserError
-from frametk.timeline import Turn, labels_of, spans_with_voices, total_seconds
+from frametk.progress import parallel_map
+from frametk.timeline import Turn, labels_of, merge_spans, spans_with_voices, total_seconds
 
 OVERRUN_LIMIT_SECONDS = 0.5  # as in Kaldi: less than this is rounding, and is clipped
-_PROBLEMS_SHOWN = 30
 _LONGEST_PHONE_SYMBOL = 2  # phonetic alphabets tell `s` from `S`
+_LONGEST_RESPONSE_SECONDS = 30.0
+_WRONG_UNIT_RATIO = 50
+NAMES_ADVICE = (
+    "If names only tell speakers apart within one recording, set corpus.speaker_names=local. If people do "
+    "recur and you accept scores on known voices, set corpus.allow_shared_speakers=true."
+)
 
 
 class Checker:
-    """Collects every problem, so that the user can mend them all before the next run."""
+    """Adds every problem to `reading.findings`, and hands back what is sound, with plain audio files."""
 
-    def __init__(self) -> None:
-        self.problems: list[str] = []
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._findings = reading, reading.findings
         self.clipped = 0
-        self._seconds: dict[Path, float | None] = {}
+        self.caveats: list[str] = []  # what a reader of the scores must know
+        self._sources: dict[Path, tuple[Path, str | None]] = {}  # each plain file's original, and its digest
 
-    def _measure(self, audio: Path) -> float | None:
-        if audio not in self._seconds:
+    def _inspect(
+        self, named: Sequence[tuple[str, Path]], channel: int | None, read_all: bool
+    ) -> dict[Path, Inspected]:
+        def attempt(path: Path) -> Inspected | UserError:
+            name = hashlib.sha256(os.fsencode(f"{path} {channel}")).hexdigest()[:20]
             try:
-                self._seconds[audio] = audio_info(audio).seconds
+                return inspect_audio(path, channel, self._reading.out / "audio" / f"{name}.wav", read_all)
             except UserError as error:
-                self._seconds[audio] = None
-                self.problems.append(str(error))
-            if self._seconds[audio] == 0:
-                self.problems.append(f"{audio} holds no samples. Replace or remove it.")
-        return self._seconds[audio]
+                return error
+
+        users: dict[Path, list[str]] = {}
+        for name, path in named:
+            if path not in self._findings.unusable:
+                users.setdefault(path, []).append(name)
+        results = parallel_map(attempt, list(users), self._reading.jobs, "Checking audio") if users else []
+        sound = {}
+        for (path, names), result in zip(users.items(), results, strict=True):
+            if isinstance(result, UserError):
+                self._findings.problem(str(result), *filter(None, names))
+            else:
+                sound[path], self._sources[result.plain] = result, (path, result.digest)
+        return sound
 
     def _fits(self, name: str, audio: Path, end: float, seconds: float) -> bool:
         if end <= seconds + OVERRUN_LIMIT_SECONDS:
             return True
         cause = (
-            "The times may be in milliseconds or samples (set corpus.time_unit)"
-            if end > 50 * seconds
+            "The times may be in milliseconds or samples: set corpus.time_unit for tables, and write "
+            "seconds in RTTM and TextGrid"
+            if end > _WRONG_UNIT_RATIO * seconds
             else "The audio may be cut short, or the labels may belong to another file"
         )
-        self.problems.append(
-            f"{audio} lasts {seconds:.2f} s, but '{name}' is labelled up to {end:.2f} s. "
-            f"{cause}. Mend it, or leave it out with corpus.exclude=[{name}]."
+        self._findings.problem(
+            f"{audio} lasts {seconds:.2f} s, but '{name}' is labelled up to {end:.2f} s. {cause}.", name
         )
         return False
 
-    def utterances(self, utterances: Sequence[Utterance]) -> list[Utterance]:
+    def utterances(self, utterances: Sequence[Utterance], channel: int | None) -> list[Utterance]:
         """The utterances with their ends filled in and clipped to the audio."""
-        self._unique([(utterance.id, utterance.audio) for utterance in utterances])
-        checked = []
-        for utterance in utterances:
-            seconds = self._measure(utterance.audio)
-            if not seconds:
-                continue
+        named = [(utterance.id, utterance.audio) for utterance in utterances]
+        self._unique(named)
+        audio, checked = self._inspect(named, channel, read_all=False), []
+        for utterance in (utterance for utterance in utterances if utterance.audio in audio):
+            plain, seconds, _ = audio[utterance.audio]
             end = seconds if utterance.end is None else utterance.end
             if self._fits(utterance.id, utterance.audio, max(end, utterance.start), seconds):
                 self.clipped += end > seconds
                 if utterance.start < min(end, seconds):
-                    checked.append(replace(utterance, end=min(end, seconds)))
+                    checked.append(replace(utterance, audio=plain, end=min(end, seconds)))
         return checked
 
     def recordings(self, recordings: Sequence[Recording]) -> list[Recording]:
-        """The recordings with their lengths measured and their turns clipped to the audio."""
-        self._unique([(recording.id, recording.audio) for recording in recordings])
-        checked = []
-        for recording in recordings:
-            seconds = self._measure(recording.audio)
-            if "/" in recording.id:
-                self.problems.append(
-                    f"The recording ID '{recording.id}' cannot name a file. Take out its '/'."
-                )
-            last = max((turn.end for turn in recording.turns), default=0.0)
-            if seconds and self._fits(recording.id, recording.audio, last, seconds):
-                self.clipped += sum(turn.end > seconds for turn in recording.turns)
-                turns = [Turn(turn.start, min(turn.end, seconds), turn.label) for turn in recording.turns]
-                checked.append(
-                    replace(recording, turns=sorted(t for t in turns if t.end > t.start), seconds=seconds)
-                )
+        """The recordings with their lengths measured, and their turns and regions clipped to the audio.
+
+        One whose labels are wrong is handed back too, so that the splits can be compared in the same pass.
+        """
+        named = [(recording.id, recording.audio) for recording in recordings]
+        self._unique(named)
+        audio = self._inspect(named, self._reading.channel, read_all=True)
+        checked = [self._fitted(r, audio[r.audio]) for r in recordings if r.audio in audio]
+        reach = max((turn.end / r.seconds for r in checked for turn in r.turns), default=1.0)
+        if self._reading.time_unit != "seconds" and reach < 0.1 / _WRONG_UNIT_RATIO:
+            self._findings.problem(
+                f"All labels end within the first {reach:.2%} of their audio, such as {recordings[0].audio}. "
+                f"They seem to be in seconds, but corpus.time_unit is {self._reading.time_unit}."
+            )
         return checked
+
+    def _fitted(self, recording: Recording, audio: Inspected) -> Recording:
+        name, seconds = recording.id, audio.seconds
+        if "/" in name:
+            self._findings.problem(f"The recording ID '{name}' cannot name a file. Take out its '/'.", name)
+        # A Kaldi segment may run to the end of the audio, whenever that is.
+        ends = [turn.end if math.isfinite(turn.end) else turn.start for turn in recording.turns]
+        if self._fits(name, recording.audio, max(ends, default=0.0), seconds):
+            self.clipped += sum(end > seconds for end in ends)
+        turns = [Turn(turn.start, min(turn.end, seconds), turn.label) for turn in recording.turns]
+        regions = recording.regions and merge_spans(
+            (start, min(end, seconds)) for start, end in recording.regions
+        )
+        if recording.regions and not regions:
+            self._findings.problem(
+                f"{recording.audio} lasts {seconds:.2f} s, but its UEM starts at {recording.regions[0][0]:g}. "
+                "Write the UEM in seconds.",
+                name,
+            )
+        return Recording(name, audio.plain, sorted(t for t in turns if t.end > t.start), seconds, regions)
+
+    def noises(self, files: Sequence[Path]) -> list[Path]:
+        audio = self._inspect([("", file) for file in files], channel=None, read_all=False)
+        return [each.plain for each in audio.values()]
+
+    def room_responses(self, files: Sequence[Path]) -> list[Path]:
+        audio = self._inspect([("", file) for file in files], channel=None, read_all=True)
+        for file, each in audio.items():
+            if each.digest is None or each.seconds > _LONGEST_RESPONSE_SECONDS:
+                self._findings.problem(
+                    f"{file} is {'too long for' if each.digest else 'silent, so it is not'} an impulse response. "
+                    "Take it out of corpus.rir_dir."
+                )
+        return list(audio)  # the originals, whose folders say which belong to one room
 
     def event_labels(self, recordings: Sequence[Recording]) -> None:
         """Labels that would be lost, or split into two classes, without anybody noticing."""
         spellings: dict[str, dict[str, Path]] = {}
         for recording in recordings:
             if points := [turn for turn in recording.turns if turn.end == turn.start]:
-                self.problems.append(
+                self._findings.problem(
                     f"The labels of {recording.audio} have {len(points)} point(s), first '{points[0].label}' at "
-                    f"{points[0].start:g} s. A point covers no frame, so give each a length or delete it."
+                    f"{points[0].start:g} s. A point covers no frame, so give each a length or delete it.",
+                    recording.id,
                 )
             for label in labels_of(recording.turns):
                 spellings.setdefault(label.casefold(), {}).setdefault(label, recording.audio)
         for folded, variants in spellings.items():
             if len(variants) > 1 and len(folded) > _LONGEST_PHONE_SYMBOL:
                 places = " and ".join(f"'{label}' ({audio.name})" for label, audio in variants.items())
-                self.problems.append(
+                self._findings.problem(
                     f"The labels {places} differ only in case. Spell them alike, or rename one."
                 )
 
@@ -105,24 +161,45 @@ class Checker:
         first: dict[str, Path] = {}
         for name, audio in named:
             if name in first:
-                self.problems.append(f"{first[name]} and {audio} both have the ID '{name}'. Rename one.")
+                self._findings.problem(
+                    f"{first[name]} and {audio} both have the ID '{name}'. Rename one.", name
+                )
             first[name] = audio
 
-    def disjoint(self, what: str, by_split: Mapping[str, Iterable[object]]) -> None:
-        sets = {split: set(map(str, members)) for split, members in by_split.items()}
-        for one, other in itertools.combinations(sets, 2):
-            if shared := sorted(sets[one] & sets[other]):
-                self.problems.append(
-                    f"{one} and {other} share {len(shared)} {what} ({', '.join(shared[:5])}), which would "
-                    "flatter the scores. Keep each in one split, or name it in corpus.exclude."
+    def sounds(self, listed: Sequence[Recording | Utterance]) -> dict[str, str]:
+        """The original files by their real paths and by their samples, which give a copy away."""
+        sounds: dict[str, str] = {}
+        for original, digest in map(self._sources.__getitem__, dict.fromkeys(each.audio for each in listed)):
+            sounds |= dict.fromkeys(filter(None, (os.path.realpath(original), digest)), str(original))
+        return sounds
+
+    def people(self, recordings: Sequence[Recording]) -> dict[str, str]:
+        has_people = self._reading.kind == "speakers"
+        return {key: name for r in recordings if has_people for key, name in people_of(r).items()}
+
+    def separate_audio(self, by_split: Mapping[str, Mapping[str, str]]) -> None:
+        for (one, first), (other, second) in itertools.combinations(by_split.items(), 2):
+            if pairs := {(first[key], second[key]) for key in first.keys() & second.keys()}:
+                files = some_of(a if a == b else f"{a} = {b}" for a, b in pairs)
+                self._findings.problem(
+                    f"{one} and {other} share {len(pairs)} audio files ({files}), which would flatter the "
+                    "scores. Keep each in one split."
                 )
 
+    def separate_speakers(self, by_split: Mapping[str, Mapping[str, str]]) -> None:
+        for (one, first), (other, second) in itertools.combinations(by_split.items(), 2):
+            if names := [first[key] for key in first.keys() & second.keys()]:
+                fact = f"{one} and {other} share {len(names)} speakers ({some_of(names)})"
+                if self._reading.allow_shared_speakers:
+                    self.caveats.append(f"{fact}, so scores may be better than for new people")
+                    self._findings.notes.append(self.caveats[-1])
+                else:
+                    self._findings.problem(
+                        f"{fact}, which would flatter the scores. Keep each in one split. {NAMES_ADVICE}"
+                    )
+
     def finish(self) -> None:
-        if self.problems:
-            lines = [f"  {problem}" for problem in self.problems[:_PROBLEMS_SHOWN]]
-            if len(self.problems) > _PROBLEMS_SHOWN:
-                lines.append(f"  ... and {len(self.problems) - _PROBLEMS_SHOWN} more")
-            raise UserError(f"The data has {len(self.problems)} problem(s):\n" + "\n".join(lines))
+        self._findings.stop_if_any(self._reading.exclude, self._reading.out / "problems.txt")
 
 
 def describe_speech(utterances: Sequence[Utterance]) -> str:
@@ -130,14 +207,30 @@ def describe_speech(utterances: Sequence[Utterance]) -> str:
     return f"{len(utterances)} utterances, {hours:.2f} h, {len({u.speaker for u in utterances})} speakers"
 
 
+def _seconds_with_voices(recordings: Sequence[Recording], at_least: int) -> float:
+    return sum(total_seconds(spans_with_voices(r.labelled_turns, at_least)) for r in recordings)
+
+
 def describe_recordings(recordings: Sequence[Recording], kind: str = "speakers") -> str:
-    seconds = sum(recording.seconds for recording in recordings)
+    seconds, whole = sum(r.labelled_seconds for r in recordings), sum(r.seconds for r in recordings)
     size = f"{len(recordings)} recordings, {seconds / 3600:.2f} h"
+    if seconds < 0.999 * whole:
+        size += f" labelled of {whole / 3600:.2f}"
+    turns = [turn for recording in recordings for turn in recording.labelled_turns]
     if kind == "events":
         time: Counter[str] = Counter()
-        for turn in (turn for recording in recordings for turn in recording.turns):
+        for turn in turns:
             time[turn.label] += turn.end - turn.start  # type: ignore[assignment]
         return ", ".join([size, *(f"{label} {time[label] / seconds:.1%}" for label in sorted(time))])
-    speech, overlap = (sum(total_seconds(spans_with_voices(r.turns, n)) for r in recordings) for n in (1, 2))
-    speakers = len(labels_of(turn for recording in recordings for turn in recording.turns))
-    return f"{size}, {speakers} speakers, {overlap / max(speech, 1e-9):.1%} of speech overlapped"
+    speech, overlap = (_seconds_with_voices(recordings, voices) for voices in (1, 2))
+    return f"{size}, {len(labels_of(turns))} speakers, {overlap / max(speech, 1e-9):.1%} of speech overlapped"
+
+
+def describe_balance(recordings: Sequence[Recording], kind: str) -> str:
+    """The classes of an overlap detector, to follow `describe_recordings`, which has those of events."""
+    if kind == "events":
+        return ""
+    at_least = [sum(r.labelled_seconds for r in recordings)]
+    at_least += [*(_seconds_with_voices(recordings, voices) for voices in (1, 2, 3)), 0.0]
+    shares = (max(more - fewer, 0) / at_least[0] for more, fewer in itertools.pairwise(at_least))
+    return "; time with 0, 1, 2 and more voices: " + ", ".join(f"{share:.0%}" for share in shares)

@@ -1,18 +1,30 @@
 """What a corpus script hands over: single-speaker utterances, labelled recordings, or both."""
 
-from collections.abc import Iterable, Sequence
+import bisect
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from frametk.data.findings import Findings
 from frametk.errors import UserError
 from frametk.formats.annotations import Kind
 from frametk.settings import Frontend
-from frametk.timeline import Span, Turn
+from frametk.timeline import Span, Turn, total_seconds
 
 SPLITS = ("train", "dev", "test")
 EVALUATION_SHARE = 0.1  # of a corpus without splits, for each of dev and test
+
+
+def clip_turns(turns: Iterable[Turn], spans: Sequence[Span]) -> Iterator[Turn]:
+    """The parts of the turns that lie inside sorted, separate spans."""
+    for start, end, label in turns:
+        first = bisect.bisect_right(spans, start, key=lambda span: span[1])
+        stop = bisect.bisect_left(spans, end, key=lambda span: span[0])
+        yield from (Turn(max(start, low), min(end, high), label) for low, high in spans[first:stop])
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,15 @@ class Recording:
     seconds: float = 0.0
     regions: Sequence[Span] | None = None  # the labelled stretches, from a UEM; None is all of it
 
+    @property
+    def labelled_seconds(self) -> float:
+        return self.seconds if self.regions is None else total_seconds(self.regions)
+
+    @property
+    def labelled_turns(self) -> Sequence[Turn]:
+        """`turns` are kept whole, since a cut would be a new boundary for a collar."""
+        return self.turns if self.regions is None else list(clip_turns(self.turns, self.regions))
+
     def labelled(self, seconds: np.ndarray) -> np.ndarray:
         """For each time, whether the labels cover it. Times past the audio count as its last instant."""
         if self.regions is None:
@@ -51,7 +72,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read the user's label files."""
+    """How to read a corpus: mostly the keys of `corpus`, and somewhere to report what is wrong."""
 
     kind: Kind = "speakers"
     encoding: str | None = None
@@ -59,11 +80,22 @@ class Reading:
     exclude: Sequence[str] = ()
     split_seed: int = 0
     frontend: Frontend | None = None  # whose frames the rows of ready label arrays are
+    channel: int | None = None
+    speaker_names: str | None = None
+    allow_commands: bool = False
+    allow_shared_speakers: bool = False
+    not_speech: re.Pattern[str] | None = None  # the texts in a speaker's TextGrid tier that are no turn
+    references: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    downloads: Path = Path("downloads")
+    out: Path = Path()  # the step's folder, for audio that has to be decoded
+    jobs: int = 1
+    findings: Findings = field(default_factory=Findings)
 
 
 @dataclass
 class Contents:
-    """Both are keyed by split."""
+    """Both are keyed by split. Given only recordings, stage 1 draws a missing dev or test from train."""
 
     speech: dict[str, list[Utterance]] = field(default_factory=dict)
     recordings: dict[str, list[Recording]] = field(default_factory=dict)

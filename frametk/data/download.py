@@ -1,25 +1,108 @@
-"""Fetching and unpacking a corpus's archives."""
+"""Fetching and unpacking a corpus. What is fetched stays in `downloads`, where a copy put by hand serves too."""
 
+import shutil
 import tarfile
+import zipfile
 import zlib
 from pathlib import Path
 
-import pooch
+import requests
+from filelock import FileLock
 
 from frametk.errors import UserError
+from frametk.files import OUTPUT_MARKER
+from frametk.progress import say, track
+
+_MEGABYTE = 1 << 20
+_CHUNK_BYTES = 1 << 16
+_TIMEOUT_SECONDS = 60
+_PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
 
 
-def fetch_and_unpack(url: str, downloads: Path, into: Path) -> None:
-    """Archives stay in `downloads`, where one that was fetched by hand is found too."""
-    name = url.rsplit("/", 1)[-1]
-    by_hand = f"Fetch {url} by hand into {downloads} and run again, or give corpus.dir=<an unpacked copy>."
-    pooch.get_logger().setLevel("WARNING")
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _continue(url: str, partial: Path, version: Path) -> None:
+    """Add what `partial` lacks. `version` holds the server's tag, so that two versions are never joined."""
+    headers = {"Accept-Encoding": "identity"}
+    if have := _size(partial):
+        headers["Range"] = f"bytes={have}-"
+        if _size(version):
+            headers["If-Range"] = version.read_text()
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+        if have and response.status_code == _RANGE_NOT_SATISFIABLE:
+            partial.unlink()
+            return _continue(url, partial, version)
+        response.raise_for_status()
+        if "text/html" in response.headers.get("Content-Type", ""):
+            raise requests.RequestException("the server sent a web page, perhaps one to log in on")
+        have = have if response.status_code == _PARTIAL_CONTENT else 0
+        length = int(response.headers.get("Content-Length", 0))
+        say(
+            f"  {'Resuming' if have else 'Fetching'} {url}"
+            + (f" ({length / _MEGABYTE:.1f} MB)" if length else "")
+        )
+        with partial.open("ab" if have else "wb") as file:
+            tag = response.headers.get("ETag", "W/")  # a weak tag is not allowed in If-Range
+            version.write_text(response.headers.get("Last-Modified", "") if tag.startswith("W/") else tag)
+            chunks = response.iter_content(_CHUNK_BYTES)  # raises if the body stops short
+            total, done = (have + length) // _CHUNK_BYTES + 1, have // _CHUNK_BYTES
+            file.writelines(track(chunks, "Downloading", total, done))
+
+
+def fetch(url: str, downloads: Path, name: str | None = None) -> Path:
+    """The file `name` below `downloads`. A broken transfer carries on, at once and in the next run."""
+    target = downloads / (name or url.rsplit("/", 1)[-1])
+    if target.is_file():
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    (downloads / OUTPUT_MARKER).touch()
+    partial, version, lock = (
+        target.with_name(f".{target.name}.{end}") for end in ("partial", "version", "lock")
+    )
+    with FileLock(lock):
+        while not target.is_file():
+            before = _size(partial)
+            try:
+                _continue(url, partial, version)
+                partial.replace(target)
+            except requests.RequestException as error:
+                if _size(partial) <= before:
+                    raise UserError(
+                        f"The download failed ({error}). Run again to carry on from here, or fetch {url} by hand "
+                        f"and save it as {target}, or name an unpacked copy as the recipe's README says."
+                    ) from error
+        version.unlink(missing_ok=True)
+    return target
+
+
+def fetch_and_unpack(url: str, downloads: Path, into: Path, name: str | None = None) -> None:
+    archive = fetch(url, downloads, name)
+    say(f"  Unpacking {archive.name}")
     try:
-        archive = pooch.retrieve(url, known_hash=None, fname=name, path=downloads, progressbar=True)
-    except OSError as error:  # requests' errors are among these
-        raise UserError(f"The download failed ({error}). {by_hand}") from error
-    try:
-        with tarfile.open(archive) as tar:
-            tar.extractall(into, filter="data")
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise UserError(f"{archive} cannot be unpacked ({error}). Delete it. {by_hand}") from error
+        if archive.suffix.lower() == ".zip":
+            with zipfile.ZipFile(archive) as zipped:
+                zipped.extractall(into)
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extractall(into, filter="data")
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error) as error:
+        raise UserError(
+            f"{archive} cannot be unpacked ({error}). Delete it and run again, or fetch {url} by hand in its place."
+        ) from error
+
+
+def unpacked(url: str, downloads: Path, name: str | None = None) -> Path:
+    """An archive's contents, unpacked once beside it, for what every experiment shares."""
+    archive = name or url.rsplit("/", 1)[-1]
+    folder = downloads / f"{archive}.unpacked"
+    if not folder.is_dir():
+        downloads.mkdir(parents=True, exist_ok=True)
+        with FileLock(downloads / f".{folder.name}.lock"):
+            if not folder.is_dir():
+                draft = downloads / f".{folder.name}"
+                shutil.rmtree(draft, ignore_errors=True)
+                fetch_and_unpack(url, downloads, draft, archive)
+                draft.rename(folder)
+    return folder

@@ -1,65 +1,154 @@
-"""Reading a user's folder of audio with label files, or a Kaldi directory with an `rttm`."""
+"""Reading a user's folder of audio with label files, or their Kaldi directories.
 
-from collections.abc import Sequence
+What is wrong goes to `reading.findings`, and the rest is still read.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from frametk.audio import audio_info, find_audio
-from frametk.data.corpus import SPLITS, Reading, Recording, split_names
-from frametk.data.frame_arrays import read_frame_array
+from frametk.audio import AUDIO_SUFFIXES, is_audio
+from frametk.data.commands import read_listed_sources
+from frametk.data.corpus import SPLITS, Reading, Recording, Utterance
+from frametk.data.findings import some_of
+from frametk.data.lists import read_utterances
+from frametk.data.pairing import Entry, Pairing
+from frametk.data.people import name_speakers
 from frametk.errors import UserError
-from frametk.formats.annotations import read_annotations
-from frametk.formats.kaldi import read_wav_scp
+from frametk.files import walk_files
+from frametk.formats.annotations import is_rttm
 from frametk.formats.rttm import recording_id
+from frametk.formats.uem import is_uem
 from frametk.timeline import Turn
 
+_SPLIT_FOLDERS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_EVAL_FOLDERS = ("eval", "evaluation")  # dev in some corpora, and test in others
+_SEARCH_DEPTH = 3
 
-def _read_labels(labels: Path, audio: Sequence[tuple[str, Path]], reading: Reading) -> dict[str, list[Turn]]:
-    if reading.frontend and all(path.with_suffix(".npy").is_file() for _, path in audio):
-        return {
-            name: read_frame_array(path.with_suffix(".npy"), path, reading.frontend, reading.encoding)
-            for name, path in audio
-        }
-    sample_rate = None
-    if reading.time_unit == "samples":
-        rates = {audio_info(path).sample_rate for _, path in audio}
-        if len(rates) > 1:
-            raise UserError(f"The audio of {labels} has several sample rates. Give its labels in seconds.")
-        sample_rate = rates.pop()
-    return read_annotations(labels, reading.kind, reading.encoding, reading.time_unit, sample_rate)
+
+def find_folder(root: Path, name: str) -> Path | None:
+    """The nearest folder of that name at or below `root`, since people unpack archives in different ways."""
+    level = [root]
+    for _ in range(_SEARCH_DEPTH + 1):
+        if found := [folder for folder in level if folder.name.lower() == name.lower()]:
+            return found[0]
+        level = [child for folder in level for child in sorted(folder.glob("[!._]*/"))]
+    return None
+
+
+def require_folder(root: Path, name: str) -> Path:
+    if found := find_folder(root, name):
+        return found
+    raise UserError(f"{root} has no folder {name}. Give the folder that all the archives were unpacked in.")
+
+
+def read_kaldi_speech(folder: Path, reading: Reading) -> list[Utterance]:
+    """A Kaldi directory's utterances, with any piped entries run if the user allows that."""
+    listing = folder / "wav.scp"
+    return read_utterances(
+        folder, reading.encoding, read_listed_sources(listing, reading) if listing.is_file() else None
+    )
+
+
+def _turns_of_segments(folder: Path, audio: dict[str, Path], reading: Reading) -> dict[str, list[Turn]]:
+    names = {path: name for name, path in audio.items()}
+    turns: dict[str, list[Turn]] = {}
+    utterances = read_utterances(folder, reading.encoding, audio)
+    if all(u.speaker in (u.id, names[u.audio]) for u in utterances):
+        raise UserError(
+            f"{folder / 'utt2spk'} names recordings or utterances, and no speakers. Add an rttm to {folder}."
+        )
+    for u in utterances:
+        turns.setdefault(names[u.audio], []).append(
+            Turn(u.start, math.inf if u.end is None else u.end, u.speaker)
+        )
+    return turns
+
+
+def _read_kaldi_directory(folder: Path, split: str | None, reading: Reading) -> list[Entry]:
+    """Labels come from `rttm`, or else other RTTM files, `segments` with `utt2spk`, or any label files."""
+    audio = read_listed_sources(folder / "wav.scp", reading)
+    entries = [Entry(name, path, split) for name, path in audio.items() if name not in reading.exclude]
+    pairing = Pairing(entries, reading)
+    own = [file for file in sorted(folder.iterdir()) if file.is_file() and not file.name.startswith(".")]
+    rttms = [folder / "rttm"] if (folder / "rttm").is_file() else list(filter(is_rttm, own))
+    if rttms:
+        pairing.add_files([*rttms, *filter(is_uem, own)])
+    elif (folder / "segments").is_file() and not (folder / "rttm").is_dir():
+        pairing.add_labels(folder / "segments", _turns_of_segments(folder, audio, reading))
+        pairing.add_files(list(filter(is_uem, own)))
+    else:
+        pairing.add_files(list(walk_files(folder)))
+    pairing.require_labels(entries, folder)
+    return entries
+
+
+def _read_entries(
+    folder: Path, files: Sequence[Path], split_of: Callable[[Path], str | None], reading: Reading
+) -> list[Entry]:
+    lists = [f for f in files if f.name == "wav.scp" and f.parent.parent == folder and split_of(f)]
+    kaldi = [file.parent for file in lists or [folder / "wav.scp"] if file.is_file()]
+    listed = []
+    for directory in kaldi:
+        with reading.findings.collecting():
+            listed += _read_kaldi_directory(directory, split_of(directory / "wav.scp"), reading)
+
+    # Beside Kaldi directories, only other splits' folders count: the rest is where their audio lies.
+    files = [f for f in files if not kaldi or (split_of(f) and not any(map(f.is_relative_to, kaldi)))]
+    if kaldi:
+        files = [file for file in files if split_of(file) not in {split_of(d / "wav.scp") for d in kaldi}]
+    elif not any(map(is_audio, files)):
+        raise UserError(
+            f"{folder} holds no audio. Give a folder with {', '.join(sorted(AUDIO_SUFFIXES))} files."
+        )
+    entries = [Entry(recording_id(file), file, split_of(file)) for file in files if is_audio(file)]
+    entries = [entry for entry in entries if entry.id not in reading.exclude]
+    pairing = Pairing(entries, reading, split_of)
+    pairing.add_files([file for file in files if not is_audio(file)])
+    has_splits = any(entry.split for entry in entries)
+    pairing.require_labels([entry for entry in entries if entry.split or not has_splits], folder)
+    return listed + entries
+
+
+def _recordings(entries: Sequence[Entry], reading: Reading) -> list[Recording]:
+    recordings = [entry.recording for entry in entries]
+    return name_speakers(recordings, reading) if reading.kind == "speakers" else recordings
 
 
 def read_labelled_folder(folder: Path, reading: Reading) -> list[Recording]:
-    if (folder / "wav.scp").is_file():
-        audio, labels = list(read_wav_scp(folder / "wav.scp", reading.encoding).items()), folder / "rttm"
-    else:
-        audio, labels = [(recording_id(path), path) for path in find_audio(folder)], folder
-    audio = [(name, path) for name, path in audio if name not in reading.exclude]
-    turns = _read_labels(labels, audio, reading)
-
-    names = {name for name, _ in audio}
-    for lonely, problem in (
-        (names - turns.keys(), "audio without labels (an empty label file says that nothing happens)"),
-        (turns.keys() - names - set(reading.exclude), "labels without audio"),
-    ):
-        if lonely:
-            raise UserError(
-                f"{folder} has {problem}: {', '.join(sorted(lonely)[:10])}. "
-                "Give each pair one name, or leave them out with corpus.exclude=[...]."
-            )
-    return [Recording(name, path, turns[name]) for name, path in audio]
+    """All that is below the folder, as one set."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder. Give the folder that holds the audio and its labels.")
+    return _recordings(_read_entries(folder, list(walk_files(folder)), lambda _: None, reading), reading)
 
 
 def read_split_folder(folder: Path, reading: Reading) -> dict[str, list[Recording]]:
-    """The folder's train, dev and test, or a seeded split by recording when it has none of them."""
-    parts = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
-    present = [split for split in SPLITS if split in parts]
-    if len(present) == len(SPLITS):
-        return {split: read_labelled_folder(parts[split], reading) for split in SPLITS}
-    if present:
-        raise UserError(
-            f"{folder} has {' and '.join(present)} but not {' and '.join(s for s in SPLITS if s not in present)}. "
-            "Give all three, or one folder of recordings for frametk to split."
-        )
-    recordings = read_labelled_folder(folder, reading)
-    split_of = split_names((recording.id for recording in recordings), "recordings", reading.split_seed)
-    return {split: [r for r in recordings if split_of[r.id] == split] for split in SPLITS}
+    """By the train, dev and test folders at any depth. Without any, all is train, and stage 1 divides it."""
+    files = [] if (folder / "wav.scp").is_file() else list(walk_files(folder))
+    names = {part.lower() for file in files for part in file.relative_to(folder).parts[:-1]}
+    present = {_SPLIT_FOLDERS[name] for name in names & _SPLIT_FOLDERS.keys()}
+    if "train" not in present:
+        if present:
+            raise UserError(
+                f"{folder} has folders for {' and '.join(sorted(present))}, but none for train. "
+                "Add that, or give one folder of recordings for frametk to split."
+            )
+        return {"train": read_labelled_folder(folder, reading)}
+    roles = dict(_SPLIT_FOLDERS)
+    if not {"dev", "test"} <= present:
+        roles |= dict.fromkeys(_EVAL_FOLDERS, "dev" if "test" in present else "test")
+
+    def split_of(file: Path) -> str | None:
+        parts = (part.lower() for part in file.relative_to(folder).parts[:-1])
+        return next((roles[part] for part in parts if part in roles), None)
+
+    entries = _read_entries(folder, files, split_of, reading)
+    if outside := [entry.audio.relative_to(folder) for entry in entries if not entry.split]:
+        reading.findings.notes.append(f"outside train, dev and test, so not used: {some_of(outside)}")
+    entries = [entry for entry in entries if entry.split]
+    recordings = list(zip(entries, _recordings(entries, reading), strict=True))
+    return {split: [recording for entry, recording in recordings if entry.split == split] for split in SPLITS}

@@ -15,20 +15,23 @@ from frametk.timeline import Turn, labels_of
 OWN_ENCODING = "utf-8"
 
 
-def _write_wav_scp(folder: Path, audio: dict[str, Path]) -> None:
-    """Audio inside the folder is listed relative to it, so that the folder can move."""
+def _write_wav_scp(folder: Path, audio: dict[str, Path], root: Path | None) -> None:
+    """Audio inside `root`, which is the folder or one above it, is listed relative to that, so it can move."""
+    root = root or folder
     write_table(
         folder / "wav.scp",
         {
-            key: str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+            key: str(path.relative_to(root) if path.is_relative_to(root) else path)
             for key, path in audio.items()
         },
     )
 
 
-def write_listed_audio(folder: Path, files: Sequence[Path]) -> None:
+def write_listed_audio(folder: Path, files: Sequence[Path], root: Path | None = None) -> None:
     """Noises or room responses, which are numbered since their names repeat."""
-    _write_wav_scp(folder, {f"{number:06}-{recording_id(file)}": file for number, file in enumerate(files)})
+    _write_wav_scp(
+        folder, {f"{number:06}-{recording_id(file)}": file for number, file in enumerate(files)}, root
+    )
 
 
 def read_listed_audio(folder: Path) -> dict[str, Path]:
@@ -36,13 +39,13 @@ def read_listed_audio(folder: Path) -> dict[str, Path]:
     return read_wav_scp(folder / "wav.scp", OWN_ENCODING) if folder.is_dir() else {}
 
 
-def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
+def write_utterances(folder: Path, utterances: Sequence[Utterance], root: Path | None = None) -> None:
     recording_of: dict[Path, str] = {}
     by_speaker: dict[str, list[str]] = {}
     for utterance in sorted(utterances, key=lambda utterance: utterance.id.encode()):
         recording_of.setdefault(utterance.audio, utterance.id)
         by_speaker.setdefault(utterance.speaker, []).append(utterance.id)
-    _write_wav_scp(folder, {recording: audio for audio, recording in recording_of.items()})
+    _write_wav_scp(folder, {recording: audio for audio, recording in recording_of.items()}, root)
     write_table(
         folder / "segments", {u.id: f"{recording_of[u.audio]} {u.start:.6f} {u.end:.6f}" for u in utterances}
     )
@@ -50,11 +53,14 @@ def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
     write_table(folder / "spk2utt", {speaker: " ".join(own) for speaker, own in by_speaker.items()})
 
 
-def read_utterances(folder: Path, encoding: str | None = OWN_ENCODING) -> list[Utterance]:
+def read_utterances(
+    folder: Path, encoding: str | None = OWN_ENCODING, audio: Mapping[str, Path] | None = None
+) -> list[Utterance]:
+    """`audio` stands for wav.scp where that has been read already."""
     for name in ("wav.scp", "utt2spk"):
         if not (folder / name).is_file():
             raise UserError(f"{folder} has no {name}. A Kaldi directory of speech needs wav.scp and utt2spk.")
-    audio = read_wav_scp(folder / "wav.scp", encoding)
+    audio = audio or read_wav_scp(folder / "wav.scp", encoding)
     speakers = read_table(folder / "utt2spk", encoding)
     listing = folder / "segments"
     if listing.exists():
@@ -76,8 +82,8 @@ def read_utterances(folder: Path, encoding: str | None = OWN_ENCODING) -> list[U
     ]
 
 
-def write_recordings(folder: Path, recordings: Sequence[Recording]) -> None:
-    _write_wav_scp(folder, {recording.id: recording.audio for recording in recordings})
+def write_recordings(folder: Path, recordings: Sequence[Recording], root: Path | None = None) -> None:
+    _write_wav_scp(folder, {recording.id: recording.audio for recording in recordings}, root)
     write_table(folder / "reco2dur", {recording.id: repr(recording.seconds) for recording in recordings})
     write_table(folder / "reco2num_spk", {r.id: str(len(labels_of(r.turns))) for r in recordings})
     turns = {recording.id: recording.turns for recording in recordings}

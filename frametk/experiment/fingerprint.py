@@ -1,5 +1,6 @@
 """Digests that change when the data does: audio by size and time, everything else by content."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Iterator
@@ -10,10 +11,10 @@ from frametk.audio import is_audio
 from frametk.errors import UserError
 from frametk.files import walk_files
 from frametk.formats.annotations import ANNOTATION_SUFFIXES, is_rttm
-from frametk.formats.kaldi import read_wav_scp
+from frametk.formats.kaldi import Command, read_audio_sources
 
 # Kaldi's lists have no suffix.
-_READ_SUFFIXES = {*ANNOTATION_SUFFIXES, "", ".scp", ".uem", ".npy", ".onnx"}
+_READ_SUFFIXES = {*ANNOTATION_SUFFIXES, "", ".scp", ".uem", ".npy", ".onnx", ".safetensors"}
 
 
 def digest(value: Any) -> str:
@@ -35,7 +36,9 @@ def _data_files(folder: Path, encoding: str | None) -> Iterator[Path]:
         if is_audio(file) or file.suffix.lower() in _READ_SUFFIXES or is_rttm(file):
             yield file
         if file.name == "wav.scp":  # its audio may lie anywhere
-            yield from read_wav_scp(file, encoding).values()
+            with contextlib.suppress(UserError):  # stage 1 reports a faulty list, along with all else
+                for source in read_audio_sources(file, encoding).values():
+                    yield from source.files if isinstance(source, Command) else [source]
 
 
 def fingerprint(path: Path, setting: str, encoding: str | None = None) -> str:

@@ -58,13 +58,18 @@ def is_annotation(path: Path, encoding: str | None) -> bool:
 
 
 def read_annotation_file(
-    path: Path, kind: Kind, encoding: str | None, time_unit: str, sample_rate: int | None
+    path: Path,
+    kind: Kind,
+    encoding: str | None,
+    time_unit: str,
+    sample_rate: int | None,
+    not_speech: re.Pattern[str] | None = None,
 ) -> dict[str, list[Turn]]:
     if is_rttm(path):
         return read_rttm(path, encoding)
     match path.suffix.lower():
         case ".textgrid":
-            return {recording_id(path): read_textgrid(path, kind, encoding)}
+            return {recording_id(path): read_textgrid(path, kind, encoding, not_speech)}
         case ".json":
             return {recording_id(path): read_event_json(path, encoding)}
         case ".ctm":

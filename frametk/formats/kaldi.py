@@ -86,7 +86,7 @@ def read_wav_scp(path: Path, encoding: str | None = None) -> dict[str, Path]:
         if isinstance(source, Command):
             raise UserError(
                 f"{source.place}: '{recording}' is a shell command, which frametk runs only if you allow it. "
-                "If you trust this list, set corpus.commands=run. Or save the audio as files, and list those."
+                "If you trust this list, set corpus.allow_commands=true. Or save the audio as files, and list those."
             )
         audio[recording] = source
     return audio

@@ -29,6 +29,8 @@ def _extract(
     if not source.is_mono_wav or source.sample_rate != extractor.sample_rate:
         recording = replace(recording, audio=out / subset / "audio" / f"{recording.id}.wav")
         write_audio(recording.audio, samples, extractor.sample_rate)
+    if recording.regions is not None:
+        features = features[recording.labelled(extractor.grid.centres(len(features)))]
     return recording, Cmvn.of(features)
 
 

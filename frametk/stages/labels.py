@@ -1,6 +1,6 @@
 """Stage 4: activity by frame and speaker or class, and for diarization the power-set table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,11 @@ from frametk.progress import say
 from frametk.timeline import labels_of
 
 
-def _write_power_set_table(path: Path, coding: PowerSet, training: Sequence[Path]) -> None:
+def _write_power_set_table(path: Path, coding: PowerSet, training: Iterable[np.ndarray]) -> None:
     """Speakers take slots by how much they say; batches shuffle them."""
     counts = np.zeros(len(coding), dtype=int)
     crowded_frames = crowded_recordings = 0
-    for activity in map(open_array, training):
+    for activity in training:
         crowded_frames += int((activity.sum(axis=1) > coding.max_overlap).sum())
         crowded_recordings += activity.shape[1] > coding.speakers
         slots = activity[:, np.argsort(-activity.sum(axis=0), kind="stable")[: coding.speakers]]
@@ -52,7 +52,8 @@ def run(job: Job) -> None:
             activity = frame_activity(turns, columns, grid, frames, job.config.labels)
             save_array(array_path(job.out, subset, recording.id), activity)
     if size:
-        training = [array_path(job.out, "train", recording.id) for recording in sets["train"]]
+        stored = ((r, open_array(array_path(job.out, "train", r.id))) for r in sets["train"])
+        training = (activity[r.labelled(grid.centres(len(activity)))] for r, activity in stored)
         _write_power_set_table(
             job.out / "power_set.tsv", PowerSet(size.max_speakers, size.max_overlap), training
         )

@@ -1,24 +1,27 @@
-"""Stage 1: checked Kaldi-style lists in speech/<split>, recordings/<split> and noise/."""
+"""Stage 1: checked Kaldi-style lists in speech/<split>, recordings/<split>, noise/ and rooms/.
 
-from collections.abc import Sequence
+Audio that had to be decoded is in audio/, and corpus.json holds what test sets are checked against.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from frametk.audio import find_audio
-from frametk.data.checks import Checker, describe_recordings, describe_speech
+from frametk.data.augmentation import find_noises, find_room_responses
+from frametk.data.checks import NAMES_ADVICE, Checker, describe_balance, describe_recordings, describe_speech
 from frametk.data.corpus import SPLITS, Contents, Reading, Recording, Utterance
-from frametk.data.folders import read_labelled_folder
-from frametk.data.lists import read_utterances, write_recordings, write_utterances
+from frametk.data.download import unpacked
+from frametk.data.findings import some_of
+from frametk.data.folders import read_kaldi_speech, read_labelled_folder
+from frametk.data.lists import write_listed_audio, write_recordings, write_utterances
+from frametk.data.solo import solo_speech
+from frametk.data.splits import draw_splits, linked_groups
 from frametk.errors import UserError
 from frametk.experiment.corpus_script import load_corpus_script
 from frametk.experiment.experiment import Job
 from frametk.files import write_json, write_text
-from frametk.formats.kaldi import write_table
-from frametk.formats.rttm import recording_id
+from frametk.formats.text import as_field, name_key
 from frametk.progress import say
-from frametk.timeline import Turn, labels_of, spans_with_voices
-
-_SHORTEST_SOLO_SECONDS = 0.5
 
 
 def reading_of(job: Job) -> Reading:
@@ -27,96 +30,147 @@ def reading_of(job: Job) -> Reading:
         "events" if frontend else "speakers",
         corpus.encoding,
         corpus.time_unit,
-        corpus.exclude,
+        list(map(as_field, corpus.exclude)),
         frontend=frontend,
+        channel=corpus.channel,
+        speaker_names=corpus.speaker_names,
+        allow_commands=bool(corpus.allow_commands),
+        allow_shared_speakers=bool(corpus.allow_shared_speakers),
+        downloads=job.recipe / "downloads",
+        out=job.out,
+        jobs=job.jobs,
     )
 
 
-def _extra_speech(folder: Path, number: int, reading: Reading) -> list[Utterance]:
+def _included(utterances: Sequence[Utterance], reading: Reading) -> list[Utterance]:
+    excluded = set(reading.exclude)
+    return [u for u in utterances if u.id not in excluded and u.speaker not in excluded]
+
+
+def _extra_speech(folders: Sequence[Path], reading: Reading) -> list[Utterance]:
     """IDs get a prefix, since the same name in two corpora is not the same person."""
-    prefix = f"extra{number}"
+    utterances = []
+    for number, folder in enumerate(folders, start=1):
+        with reading.findings.collecting():
+            utterances += [
+                replace(u, id=f"extra{number}-{u.id}", speaker=f"extra{number}-{u.speaker}")
+                for u in _included(read_kaldi_speech(folder, reading), reading)
+            ]
+    return _included(utterances, reading)
+
+
+def _draw_missing_splits(
+    recordings: Mapping[str, list[Recording]], checker: Checker, reading: Reading
+) -> dict[str, list[Recording]]:
+    wanted = [split for split in ("dev", "test") if not recordings[split]]
+    # A meeting in which nobody speaks can be learned from, but gives nothing to tune or score.
+    eligible = [r for r in recordings["train"] if r.labelled_turns or reading.kind == "events"]
+    groups = linked_groups(recordings["train"], lambda r: [*checker.sounds([r]), *checker.people([r])])
+    if len(groups) <= len(wanted) < len(eligible) and checker.people(eligible):
+        if not reading.allow_shared_speakers:
+            raise UserError(
+                f"The same speakers ({some_of(checker.people(eligible).values())}) link the recordings into "
+                f"{len(groups)} group(s), so no split keeps each person on one side. {NAMES_ADVICE}"
+            )
+        groups = linked_groups(recordings["train"], lambda recording: checker.sounds([recording]))
+    names = {recording.id for recording in eligible}
+    silent = [r for group in groups if not any(each.id in names for each in group) for r in group]
+    drawn = draw_splits([g for g in groups if any(r.id in names for r in g)], wanted, reading.split_seed)
+    reading.findings.notes += [
+        f"{split} was drawn by corpus.split_seed: {some_of(r.id for r in drawn[split])}" for split in wanted
+    ]
+    return {**recordings, **drawn, "train": drawn["train"] + silent}
+
+
+def _absent_classes(recordings: Mapping[str, list[Recording]]) -> list[str]:
+    classes = {split: {turn.label for r in recordings[split] for turn in r.turns} for split in SPLITS}
     return [
-        replace(utterance, id=f"{prefix}-{utterance.id}", speaker=f"{prefix}-{utterance.speaker}")
-        for utterance in read_utterances(folder, reading.encoding)
-        if utterance.id not in reading.exclude and utterance.speaker not in reading.exclude
+        f"not in {split}, so they cannot be {effect}: {', '.join(absent)}"
+        for split, effect in (("train", "learned"), ("dev", "tuned"))
+        if (absent := sorted(set().union(*classes.values()) - classes[split]))
     ]
 
 
-def _solo_speech(recordings: Sequence[Recording]) -> list[Utterance]:
-    """Where one person speaks alone. A name such as "A" may be local to its meeting, so it is kept apart."""
-    utterances = []
-    for recording in recordings:
-        alone = spans_with_voices(recording.turns, 1, 1)
-        for number, label in enumerate(labels_of(recording.turns)):
-            own = spans_with_voices((turn for turn in recording.turns if turn.label == label), 1)
-            marked = [(*span, kind) for kind, spans in (("own", own), ("alone", alone)) for span in spans]
-            speaker = f"{recording.id}-{number}"
-            utterances += [
-                Utterance(f"{speaker}-{index:05}", speaker, recording.audio, start, end)
-                for index, (start, end) in enumerate(spans_with_voices(map(Turn._make, marked), 2))
-                if end - start >= _SHORTEST_SOLO_SECONDS
-            ]
-    return utterances
+def _write_lists(
+    job: Job, speech: Mapping[str, list[Utterance]], recordings: Mapping[str, list[Recording]], kind: str
+) -> list[str]:
+    """Returns a line about each."""
+    summary = []
+    for split in SPLITS:
+        if speech[split]:
+            write_utterances(job.out / "speech" / split, speech[split], job.out)
+            summary.append(f"{split} speech: {describe_speech(speech[split])}")
+        if own := recordings[split]:
+            write_recordings(job.out / "recordings" / split, own, job.out)
+            summary.append(f"{split}: {describe_recordings(own, kind)}{describe_balance(own, kind)}")
+    return summary + (_absent_classes(recordings) if kind == "events" else [])
+
+
+def _augmentation(job: Job, checker: Checker, reading: Reading) -> dict[str, list[Path]]:
+    corpus = job.config.corpus
+    noises, rooms = (
+        folder or (unpacked(url, reading.downloads) if url else None)
+        for folder, url in ((corpus.noise_dir, corpus.noise_url), (corpus.rir_dir, corpus.rir_url))
+    )
+    return {
+        "noise": checker.noises(find_noises(noises)) if noises else [],
+        "rooms": checker.room_responses(find_room_responses(rooms)) if rooms else [],
+    }
 
 
 def run(job: Job) -> None:
     corpus = job.config.corpus
-    reading = replace(reading_of(job), split_seed=corpus.split_seed)
+    reading = replace(
+        reading_of(job), split_seed=corpus.split_seed, references=corpus.references, options=corpus.options
+    )
+    findings, checker = reading.findings, Checker(reading)
     folder = corpus.dir or job.inputs["download"]
     if not folder.is_dir():
         raise UserError(f"corpus.dir names the file {folder}. Give the corpus's folder, unpacked.")
     contents: Contents = load_corpus_script(job.recipe, corpus.script).prepare(folder, reading)
-    has_own_speech = bool(contents.speech)
-
-    listed = {
-        split: [u for u in contents.speech.get(split, []) if not {u.id, u.speaker} & set(corpus.exclude)]
-        for split in SPLITS
-    }
-    for number, extra in enumerate(corpus.extra_speech, start=1):
-        listed["train"] += _extra_speech(extra, number, reading)
     if corpus.dev_meetings:
         contents.recordings["dev"] = read_labelled_folder(corpus.dev_meetings, reading)
 
-    checker = Checker()
-    speech = {split: checker.utterances(listed[split]) for split in SPLITS}
-    recordings = {split: checker.recordings(contents.recordings.get(split, [])) for split in SPLITS}
-    noise = find_audio(corpus.noise_dir) if corpus.noise_dir else []
-    checker.utterances([Utterance(f"noise{index}", "noise", path) for index, path in enumerate(noise)])
-    speakers = {split: {utterance.speaker for utterance in speech[split]} for split in SPLITS}
-    if reading.kind == "speakers" and corpus.dev_meetings:
-        speakers["dev"] |= {turn.label for recording in recordings["dev"] for turn in recording.turns}
-    checker.disjoint("speakers", speakers)
-    files = {s: [u.audio for u in speech[s]] + [r.audio for r in recordings[s]] for s in SPLITS}
-    checker.disjoint("audio files", {split: map(Path.resolve, files[split]) for split in SPLITS})
+    speech, recordings = {}, {}
+    for split in SPLITS:
+        speech[split] = checker.utterances(_included(contents.speech.get(split, []), reading), corpus.channel)
+        listed = [r for r in contents.recordings.get(split, []) if r.id not in reading.exclude]
+        recordings[split] = checker.recordings(listed)
+    speech["train"] += checker.utterances(_extra_speech(corpus.extra_speech, reading), channel=None)
+    augmentation = _augmentation(job, checker, reading)
     if reading.kind == "events":
         checker.event_labels([recording for listed in contents.recordings.values() for recording in listed])
-    if recordings["train"] and not any(recording.turns for recording in recordings["train"]):
-        checker.problems.append(f"No training recording in {folder} has a label. Check the label files.")
+    if not findings.problems:  # or these would be mere effects of a file that was left out
+        for split in ("train", "dev") if reading.kind == "speakers" else ("train",):
+            if recordings[split] and not any(recording.labelled_turns for recording in recordings[split]):
+                findings.problem(f"No {split} recording has a label. Check the label files and any UEM.")
+    if not (findings.problems or contents.speech or (recordings["dev"] and recordings["test"])):
+        recordings = _draw_missing_splits(recordings, checker, reading)
+
+    speakers = {
+        split: {name_key(name): name for name in {u.speaker for u in speech[split]}}
+        | checker.people(recordings[split])
+        for split in SPLITS
+    }
+    checker.separate_speakers(speakers)
+    checker.separate_audio({split: checker.sounds([*speech[split], *recordings[split]]) for split in SPLITS})
     checker.finish()
 
-    if reading.kind == "speakers" and not has_own_speech:
+    if reading.kind == "speakers" and not contents.speech:
         for split in ("train", "dev"):
-            speech[split] += _solo_speech(recordings[split])
-
-    summary = []
-    for split in SPLITS:
-        if speech[split]:
-            write_utterances(job.out / "speech" / split, speech[split])
-            summary.append(f"{split} speech: {describe_speech(speech[split])}")
-        if recordings[split]:
-            write_recordings(job.out / "recordings" / split, recordings[split])
-            summary.append(f"{split}: {describe_recordings(recordings[split], reading.kind)}")
-    if reading.kind == "events":
-        classes = {split: {turn.label for r in recordings[split] for turn in r.turns} for split in SPLITS}
-        for split, effect in (("train", "learned"), ("dev", "tuned")):
-            if absent := sorted(set().union(*classes.values()) - classes[split]):
-                summary.append(f"not in {split}, so they cannot be {effect}: {', '.join(absent)}")
-    if noise:
-        write_table(
-            job.out / "noise" / "wav.scp", {f"{i:06}-{recording_id(p)}": str(p) for i, p in enumerate(noise)}
-        )
-        summary.append(f"noise: {len(noise)} files")
+            speech[split] += solo_speech(recordings[split])
+    summary = _write_lists(job, speech, recordings, reading.kind)
+    for name, files in augmentation.items():
+        if files:
+            write_listed_audio(job.out / name, files, job.out)
+            summary.append(f"{name}: {len(files)} files")
+    summary += findings.notes
     summary.append(f"{checker.clipped} turns or segments ran a little past their audio and were clipped")
-    write_json(job.out / "corpus.json", {"speakers": {s: sorted(speakers[s]) for s in SPLITS}})
+    known = {
+        "speakers": {split: sorted(speakers[split].values()) for split in SPLITS},
+        "audio": {split: checker.sounds(recordings[split]) for split in SPLITS},
+        "caveats": checker.caveats,
+    }
+    write_json(job.out / "corpus.json", known)
     write_text(job.out / "summary.txt", "\n".join(summary) + "\n")
     say("\n".join(f"  {line}" for line in summary))

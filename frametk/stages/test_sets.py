@@ -2,36 +2,41 @@
 
 from collections import Counter
 
-from frametk.data.checks import Checker, describe_recordings
+from frametk.data.checks import Checker, describe_balance, describe_recordings
 from frametk.data.folders import read_labelled_folder
-from frametk.data.lists import read_recordings, write_recordings
+from frametk.data.lists import write_recordings
 from frametk.experiment.experiment import Job
-from frametk.files import read_json
+from frametk.files import read_json, write_json
+from frametk.formats.text import name_key
 from frametk.progress import say
 from frametk.stages.prepare import reading_of
 
 
 def run(job: Job) -> None:
-    corpus, prepared = job.config.corpus, job.inputs["prepare"]
-    known = read_json(prepared / "corpus.json")
-    reading = reading_of(job)
+    folders, reading = job.config.corpus.test_meetings, reading_of(job)
+    known = read_json(job.inputs["prepare"] / "corpus.json")
+    speakers = {
+        split: {name_key(name): name for name in known["speakers"][split]} for split in ("train", "dev")
+    }
     # A set is named after its folder, and after the one above too where that is needed to tell it apart.
-    taken = Counter(["dev", *(folder.name for folder in corpus.test_meetings)])
-    checker, sets = Checker(), {}
-    for folder in corpus.test_meetings:
+    taken = Counter(["dev", *(folder.name for folder in folders)])
+    checker, sets = Checker(reading), {}
+    for folder in folders:
         name = folder.name if taken[folder.name] == 1 else f"{folder.parent.name}-{folder.name}"
         if name in sets:
-            checker.problems.append(f"Two test sets would both be called '{name}'. Rename {folder}.")
-        sets[name] = recordings = checker.recordings(read_labelled_folder(folder, reading))
-        for split in ("train", "dev"):
-            used = [
-                recording.audio.resolve() for recording in read_recordings(prepared / "recordings" / split)
-            ]
-            checker.disjoint("audio files", {split: used, name: [r.audio.resolve() for r in recordings]})
-            if reading.kind == "speakers":
-                people = [turn.label for recording in recordings for turn in recording.turns]
-                checker.disjoint("speakers", {split: known["speakers"][split], name: people})
+            reading.findings.problem(f"Two test sets would both be called '{name}'. Rename {folder}.")
+        sets[name] = checker.recordings(read_labelled_folder(folder, reading))
+        for split in speakers:
+            checker.separate_audio(
+                {split: known.get("audio", {}).get(split, {}), name: checker.sounds(sets[name])}
+            )
+            checker.separate_speakers({split: speakers[split], name: checker.people(sets[name])})
     checker.finish()
     for name, recordings in sets.items():
-        write_recordings(job.out / name, recordings)
-        say(f"  {name}: {describe_recordings(recordings, reading.kind)}")
+        write_recordings(job.out / name, recordings, job.out)
+        say(
+            f"  {name}: {describe_recordings(recordings, reading.kind)}{describe_balance(recordings, reading.kind)}"
+        )
+    for note in reading.findings.notes:
+        say(f"  {note}")
+    write_json(job.out / "corpus.json", {"caveats": checker.caveats})

@@ -12,6 +12,7 @@ from frametk.data.corpus import Recording
 from frametk.data.labels import at_times
 from frametk.data.lists import read_recordings
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.timeline import Span
 
 
 class StoredSet:
@@ -19,11 +20,18 @@ class StoredSet:
         self._features, self._labels, self.subset = features, labels, subset
         self.extractor = FeatureExtractor.load(features)
         self.recordings = read_recordings(features / subset)
-        self._ends = np.cumsum([recording.seconds for recording in self.recordings])
+        self._ends = np.cumsum([recording.labelled_seconds for recording in self.recordings])
 
     def draw(self, rng: np.random.Generator) -> Recording:
-        """A recording, with a chance that follows its length."""
+        """A recording, with a chance that follows its labelled length."""
         return self.recordings[np.searchsorted(self._ends, rng.uniform(0, self._ends[-1]))]
+
+    def draw_region(self, rng: np.random.Generator, recording: Recording) -> Span:
+        """One of its labelled stretches, likewise."""
+        if recording.regions is None:
+            return 0.0, recording.seconds
+        ends = np.cumsum([end - start for start, end in recording.regions])
+        return recording.regions[np.searchsorted(ends, rng.uniform(0, ends[-1]))]
 
     def features(self, recording: Recording, first: int = 0, stop: int | None = None) -> Tensor:
         stored = open_array(array_path(self._features, self.subset, recording.id))

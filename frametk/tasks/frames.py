@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from frametk.audio import amplitude, change_speed, rms
 from frametk.data.acoustics import Noises, add_noise, draw
+from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
 from frametk.frontend.augment import augment_features
 from frametk.inference.frame_model import Classifier, Signal
@@ -34,7 +35,7 @@ class FrameTask(Task):
         self.module = model.network
         totals, frames = np.zeros(len(model.labels) + 1), 0
         for recording in train.recordings if settings.loss.balance != "none" else []:
-            targets = self._targets(self._sources(train.activity(recording)))
+            targets = self._targets(self._sources(train.activity(recording)[train.labelled(recording)]))
             totals += [np.sum(~targets.any(axis=1)), *targets.sum(axis=0)]
             frames += len(targets)
         self.shares = (totals + 1) / (frames + 1)  # of frames with no label, then with each label
@@ -47,15 +48,24 @@ class FrameTask(Task):
         """(frames, labels) booleans."""
         return sources > 0
 
+    def _sources_at(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
+        """NaN where the recording is not labelled, which then holds for any mixture with it."""
+        sources = self._sources(self.train.activity(recording, seconds))
+        return np.where(self.train.labelled(recording, seconds)[:, None], sources, np.nan)
+
+    def _padded_targets(self, sources: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.where(np.isnan(sources), PADDING, self._targets(sources))).float()
+
     def _chunk_of_features(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         recording, grid = self.train.draw(rng), self.model.input_grid
         frames, total = grid.frames_in(self.settings.train.chunk_seconds), len(self.train.activity(recording))
-        first = int(rng.integers(max(total - frames, 0) + 1))
+        low, high = (min(grid.frames_before(time), total) for time in self.train.draw_region(rng, recording))
+        first = min(low + int(rng.integers(max(high - low - frames, 0) + 1)), max(total - frames, 0))
         inputs = self.train.features(recording, first, first + frames)
         times = first * grid.step_seconds + self.model.grid.centres(
             self.model.network.output_frames(len(inputs))
         )
-        return inputs, self._sources(self.train.activity(recording, times))
+        return inputs, self._sources_at(recording, times)
 
     def _chunk_of_audio(
         self, rng: np.random.Generator, augment: WaveformAugment | None
@@ -64,15 +74,16 @@ class FrameTask(Task):
         recording, seconds = self.train.draw(rng), self.settings.train.chunk_seconds
         speed = draw(rng, augment.speeds) if augment else 1.0
         # Starts beyond the ends are pulled back, or a short clip's ends would hardly ever be seen.
-        spare = max(recording.seconds - seconds * speed, 0)
-        start = float(np.clip(rng.uniform(-seconds / 4, spare + seconds / 4), 0, spare))
+        low, high = self.train.draw_region(rng, recording)
+        spare = max(high - low - seconds * speed, 0)
+        start = low + float(np.clip(rng.uniform(-seconds / 4, spare + seconds / 4), 0, spare))
         samples = change_speed(self.train.samples(recording, start, start + seconds * speed + 0.001), speed)
         samples = samples[: round(seconds * self.model.extractor.sample_rate)]
         if augment:
             samples = samples * np.float32(amplitude(rng.uniform(-1, 1) * augment.gain_db))
         times = start + speed * self.model.grid.centres(math.ceil(seconds / self.model.grid.step_seconds) + 1)
-        sources = self._sources(self.train.activity(recording, times))
-        return samples, sources * (times < recording.seconds + self.model.grid.step_seconds)[:, None]
+        is_inside = times < recording.seconds + self.model.grid.step_seconds
+        return samples, np.where(is_inside[:, None], self._sources_at(recording, times), 0)
 
     def _chunk(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         augment, model = self.settings.waveform_augment, self.model
@@ -101,7 +112,7 @@ class FrameTask(Task):
         inputs = pad_sequence([inputs for inputs, _ in chunks], batch_first=True)
         if not self.model.network.takes_waveform:
             inputs = augment_features(rng, inputs, lengths, self.model.extractor, self.settings.augment)
-        targets = pad_sequence([torch.from_numpy(self._targets(s)).float() for _, s in chunks], True, PADDING)
+        targets = pad_sequence([self._padded_targets(sources) for _, sources in chunks], True, PADDING)
         if self.settings.loss.balance == "downsample_background":
             kept_share = self.shares[1:].max() / self.shares[0]  # as much as the commonest class
             dropped = torch.from_numpy(rng.random(targets.shape[:2]) > kept_share)
@@ -137,16 +148,18 @@ class FrameTask(Task):
         return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp(min=1e-6), {}
 
     def _dev_outputs(self) -> tuple[np.ndarray, np.ndarray]:
-        """(frames, labels) targets and probabilities, over all of dev."""
+        """(frames, labels) targets and probabilities, over the labelled parts of dev."""
         truths, probabilities = [], []
         for recording in self.dev.recordings:
             waveform = self.model.network.takes_waveform
             inputs = (
                 torch.from_numpy(self.dev.samples(recording)) if waveform else self.dev.features(recording)
             )
-            probabilities.append(self.model.run(inputs))
-            activity = self.dev.activity(recording, self.model.grid.centres(len(probabilities[-1])))
-            truths.append(self._targets(self._sources(activity)))
+            outputs = self.model.run(inputs)
+            times = self.model.grid.centres(len(outputs))
+            labelled = self.dev.labelled(recording, times)
+            probabilities.append(outputs[labelled])
+            truths.append(self._targets(self._sources(self.dev.activity(recording, times[labelled]))))
         return np.concatenate(truths), np.concatenate(probabilities)
 
     def evaluate(self) -> dict[str, float]:

@@ -1,13 +1,11 @@
 """Stages 0 and 1, through the command."""
 
-import functools
-import http.server
 import shutil
 import tarfile
-import threading
 
 import numpy as np
 import pytest
+from corpus_support import serving
 from support import RATE, copy_recipe
 
 from frametk.audio import write_audio
@@ -64,6 +62,19 @@ def test_extra_speech_keeps_its_speakers_apart_and_reads_open_segments(prepare, 
     assert (extra.speaker, extra.seconds) == ("extra1-30", 2.0)
 
 
+def test_ids_that_sort_oddly_and_a_rounded_reco2dur_change_nothing(prepare, corpus, tmp_path):
+    write_audio(tmp_path / "extra/a.wav", NOISE[:-9], RATE)
+    speakers = {"13_1": "13", "1_4": "1", "1_2": "1"}
+    for name, rows in {"wav.scp": "a.wav", "reco2dur": "3.000", "utt2spk": None}.items():
+        (tmp_path / "extra" / name).write_text(
+            "".join(f"{key} {rows or speakers[key]}\n" for key in speakers)
+        )
+    done = prepare(f"corpus.dir={corpus}", f"corpus.extra_speech={tmp_path / 'extra'}")
+    assert [
+        (u.id, u.speaker, round(u.seconds * RATE)) for u in read_utterances(done.lists / "speech/train")[-3:]
+    ] == [(f"extra1-{key}", f"extra1-{speakers[key]}", 3 * RATE - 9) for key in ("13_1", "1_2", "1_4")]
+
+
 def test_all_problems_come_in_one_message(prepare, corpus, tmp_path):
     (corpus / "LibriSpeech/train-clean-5/1/7/1-7-0000.flac").write_text("not audio")
     dev = meeting(meeting(tmp_path / "dev", "slow", (0, 2000, "30")), "leak", (0, 1, "13"))
@@ -73,7 +84,7 @@ def test_all_problems_come_in_one_message(prepare, corpus, tmp_path):
         "3 problem",
         "1-7-0000.flac",
         "milliseconds",
-        "corpus.exclude=[slow]",
+        "corpus.exclude=[1-7-0000,slow]",
         "share 1 speakers (13)",
     ):
         assert part in done.err
@@ -107,11 +118,8 @@ def server(tmp_path, corpus):
         archive.add(corpus / "LibriSpeech", "LibriSpeech")
     (tmp_path / "site/short.tar.gz").write_bytes((tmp_path / "site/whole.tar.gz").read_bytes()[:50_000])
     shutil.rmtree(corpus)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"corpus.options.url=http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(tmp_path / "site") as url:
+        yield f"corpus.options.url={url}"
 
 
 def test_the_corpus_is_downloaded(prepare, server):

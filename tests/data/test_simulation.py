@@ -5,8 +5,9 @@ import pytest
 from support import DATA, RATE, config_of, needs_data
 
 from frametk.audio import rms, write_audio
-from frametk.data.acoustics import Noises, Room, Rooms, record
+from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, record
 from frametk.data.corpus import Utterance
+from frametk.data.lists import write_listed_audio
 from frametk.data.pauses import trim_pauses
 from frametk.data.simulation import Simulator
 from frametk.data.turn_taking import draw_turns
@@ -88,6 +89,29 @@ def test_a_room_has_the_decay_and_the_direct_share_that_it_was_given():
     assert 10 * np.log10(energy[0] / energy[1:].sum()) == pytest.approx(3, abs=1.5)
     remaining_db = 10 * np.log10(np.cumsum(energy[::-1])[::-1])
     assert remaining_db[RATE // 10] - remaining_db[RATE // 10 + RATE // 4] == pytest.approx(30, abs=2)
+
+
+def test_a_measured_room_delays_nothing_and_keeps_its_echo(tmp_path):
+    response = np.zeros(RATE)
+    response[[800, 2400]] = 0.4, 0.3
+    for room in ("small", "large"):
+        write_audio(tmp_path / room / "seat.wav", response, RATE)
+    write_listed_audio(tmp_path / "rooms", sorted(tmp_path.glob("*/seat.wav")))
+    rng, rooms, settings = (
+        np.random.default_rng(0),
+        Rooms.listed_in(tmp_path, RATE),
+        config_of("demo").simulate,
+    )
+    assert {type(rooms.draw(rng, settings.acoustics)) for _ in range(20)} == {Room, MeasuredRoom}
+    drawn = rooms.measured[1].response(rng, RATE)
+    assert np.flatnonzero(drawn).tolist() == [16, 1616]
+    assert drawn[[16, 1616]] == pytest.approx([0.8, 0.6], abs=1e-3)
+
+
+def test_without_measured_rooms_no_random_number_is_spent(tmp_path):
+    settings = config_of("demo").simulate.acoustics
+    drawn = Rooms.listed_in(tmp_path, RATE).draw(np.random.default_rng(0), settings)
+    assert drawn.rt60_seconds == Room.draw(np.random.default_rng(0), settings, RATE).rt60_seconds
 
 
 def test_noise_and_level_are_as_set():

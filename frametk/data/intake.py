@@ -1,0 +1,101 @@
+"""Making sure that an audio file is whole, and copying it where later stages could not seek in it."""
+
+import hashlib
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import soundfile
+
+from frametk.audio import UNKNOWN_LENGTH, as_int16, ffmpeg_container, mono_blocks, open_audio
+from frametk.errors import UserError
+
+# libsndfile logs a chunk that is longer than the file, and then reads what there is.
+_SHORT_CHUNK = re.compile(r"(data|SSND|Riff size) : (\d+) \(should be (\d+)\)")
+_STREAMED_WAV_BYTES = 0x7F000000  # a program that writes to a pipe puts a size of about 2 or 4 GB
+_SLACK_BYTES = 64
+_LONGEST_OGG_PAGE = 65307
+_OGG_HEADER_BYTES = 27
+
+
+class Inspected(NamedTuple):
+    plain: Path  # the file itself, or its copy
+    seconds: float
+    digest: str | None  # of the samples, if all were read and they are not silence
+
+
+def _ends_inside_ogg_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _LONGEST_OGG_PAGE))
+        tail = file.read()
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < _OGG_HEADER_BYTES:
+        return True
+    body = _OGG_HEADER_BYTES + page[_OGG_HEADER_BYTES - 1]
+    return len(page) < body + sum(page[_OGG_HEADER_BYTES:body])
+
+
+def _states_its_length(path: Path, file: soundfile.SoundFile) -> bool:
+    """An MP3's length is a guess, unless its first frame is a Xing or Info tag."""
+    if file.format != "MP3":
+        return bool(file.frames != UNKNOWN_LENGTH)
+    with path.open("rb") as stream:
+        head = stream.read(10)
+        stream.seek(
+            10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:])) if head[:3] == b"ID3" else 0
+        )
+        return bool(re.search(b"Xing|Info", stream.read(64)))
+
+
+def _header_promises_more(path: Path, file: soundfile.SoundFile) -> bool:
+    if file.format == "OGG":
+        return _ends_inside_ogg_page(path)
+    if file.format == "NIST":
+        with path.open("rb") as stream:
+            count = re.search(rb"sample_count -i (\d+)", stream.read(1024))
+        # Some corpora count the samples of all channels.
+        return bool(count and file.frames < int(count[1]) != file.frames * file.channels)
+    return any(
+        int(stated) > int(found) + _SLACK_BYTES
+        and (int(stated) < _STREAMED_WAV_BYTES or chunk == "Riff size")
+        for chunk, stated, found in _SHORT_CHUNK.findall(file.extra_info)
+    )
+
+
+def _cut_short(path: Path) -> UserError:
+    return UserError(f"{path} is cut short: it ends before its header says. Copy or export it again.")
+
+
+def inspect_audio(path: Path, channel: int | None, copy: Path, read_all: bool) -> Inspected:
+    """`copy` is written if a channel must be picked or the format allows no quick, exact seeking.
+
+    Without `read_all`, which is too slow for a million utterances, only the header and the end are checked.
+    """
+    with open_audio(path) as file, ExitStack() as stack:
+        if _header_promises_more(path, file):
+            raise _cut_short(path)
+        is_awkward = file.format == "MP3" or file.frames == UNKNOWN_LENGTH or ffmpeg_container(path)
+        writer = None
+        if is_awkward or (channel and file.channels > 1):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            writer = stack.enter_context(soundfile.SoundFile(copy, "w", file.samplerate, 1, "PCM_16"))
+        skipped = 0 if read_all or writer is not None else max(file.frames - 1, 0)
+        if skipped:
+            file.seek(skipped)
+
+        frames, digest, is_silent = skipped, hashlib.sha1(usedforsecurity=False), True
+        for block in map(as_int16, mono_blocks(file, path, channel)):
+            frames += len(block)
+            is_silent = is_silent and not block.any()
+            digest.update(block.data)
+            if writer is not None:
+                writer.write(block)
+        if frames < file.frames and _states_its_length(path, file):
+            raise _cut_short(path)
+        if not frames:
+            raise UserError(f"{path} holds no samples. Replace or remove it.")
+        plain = path if writer is None else copy
+        return Inspected(
+            plain, frames / file.samplerate, None if skipped or is_silent else digest.hexdigest()
+        )

@@ -1,0 +1,183 @@
+"""Pairing recordings with the label files and UEMs that describe them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+
+from frametk.audio import audio_info, is_audio
+from frametk.data.corpus import Reading, Recording
+from frametk.data.findings import some_of
+from frametk.data.frame_arrays import read_frame_array
+from frametk.errors import UserError
+from frametk.formats.annotations import are_alike, is_annotation, read_annotation_file
+from frametk.formats.rttm import recording_id
+from frametk.formats.text import name_key
+from frametk.formats.uem import is_uem, read_uem
+from frametk.timeline import Span, Turn, merge_spans
+
+Content = TypeVar("Content")
+
+
+@dataclass
+class Entry:
+    """An audio file, and what has been found out about it."""
+
+    id: str
+    audio: Path
+    split: str | None = None
+    turns: Sequence[Turn] | None = None
+    labelled_by: Path | None = None
+    regions: list[Span] = field(default_factory=list)
+
+    @property
+    def recording(self) -> Recording:
+        return Recording(self.id, self.audio, self.turns or [], regions=merge_spans(self.regions) or None)
+
+
+def _loosely(name: str) -> str:
+    """Labels often name a recording in another case, or with its folder and extension."""
+    file = Path(PureWindowsPath(name).name)
+    return name_key(file.stem if is_audio(file) else file.name)
+
+
+class Pairing:
+    """A label file in a split's folder speaks only of that split's audio."""
+
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        reading: Reading,
+        split_of: Callable[[Path], str | None] = lambda _: None,
+    ) -> None:
+        self._entries, self._reading, self._split_of = entries, reading, split_of
+        self._findings = reading.findings
+        self._excluded = set(map(_loosely, reading.exclude))
+        self._by_name: dict[str, list[Entry]] = {}
+        for entry in entries:
+            self._by_name.setdefault(_loosely(entry.id), []).append(entry)
+        self._unread: list[Path] = []
+
+    def _named(self, name: str, file: Path) -> list[Entry]:
+        split = self._split_of(file)
+        near = [entry for entry in self._by_name.get(_loosely(name), []) if split in (None, entry.split)]
+        near = [entry for entry in near if entry.id == name] or near
+        return [entry for entry in near if entry.audio.parent == file.parent] or near
+
+    def _owners(
+        self, file: Path, contents: Mapping[str, Content]
+    ) -> Iterator[tuple[str, list[Entry], Content]]:
+        """Each recording that a file describes, with its entries. These are empty if it has no audio."""
+        for name, content in contents.items():
+            if _loosely(name) in self._excluded:
+                continue
+            # An RTTM keeps the old name inside when it is renamed along with its audio.
+            owners = self._named(name, file) or (
+                self._named(recording_id(file), file) if len(contents) == 1 else []
+            )
+            if len({(owner.split, owner.id) for owner in owners}) > 1:
+                self._findings.problem(
+                    f"{file} could describe {owners[0].audio} or {owners[1].audio}. Rename one of them.", name
+                )
+            yield name, owners, content
+
+    def _sample_rate(self, file: Path) -> int | None:
+        if self._reading.time_unit != "samples":
+            return None
+        entries = self._named(recording_id(file), file) or self._entries
+        rates = {audio_info(entry.audio).sample_rate for entry in entries}
+        if len(rates) > 1:
+            raise UserError(f"The audio of {file} has several sample rates. Give its labels in seconds.")
+        return min(rates, default=None)
+
+    def _read_labels(self, file: Path) -> dict[str, list[Turn]]:
+        reading = self._reading
+        try:
+            if not is_annotation(file, reading.encoding):
+                return {}
+            found = read_annotation_file(
+                file,
+                reading.kind,
+                reading.encoding,
+                reading.time_unit,
+                self._sample_rate(file),
+                reading.not_speech,
+            )
+        except UserError as error:
+            self._unread.append(file)
+            self._findings.problem(str(error), *(entry.id for entry in self._named(recording_id(file), file)))
+            return {}
+        return found or {recording_id(file): []}
+
+    def add_labels(self, file: Path, labels: Mapping[str, Sequence[Turn]]) -> None:
+        lonely = []
+        for name, owners, turns in self._owners(file, labels):
+            lonely += [name] if turns and not owners else []
+            for owner in owners:
+                if owner.turns is None:
+                    owner.turns, owner.labelled_by = turns, file
+                elif not are_alike(owner.turns, turns):
+                    self._findings.problem(
+                        f"{owner.labelled_by} and {file} both describe the recording '{owner.id}', and they "
+                        "differ. Remove or rename one of them.",
+                        owner.id,
+                    )
+        if lonely:
+            message = f"{file} has labels without audio: {some_of(lonely)}. Give each pair one name."
+            self._findings.problem(message, *lonely)
+
+    def add_files(self, files: Sequence[Path]) -> None:
+        """Takes what is labels or a UEM among any files."""
+        files = [file for file in files if _loosely(recording_id(file)) not in self._excluded]
+        frontend, arrays = (
+            self._reading.frontend,
+            [entry.audio.with_suffix(".npy") for entry in self._entries],
+        )
+        if frontend and all(map(Path.is_file, arrays)):
+            for entry, array in zip(self._entries, arrays, strict=True):
+                entry.turns = []
+                with self._findings.collecting(entry.id):
+                    entry.turns = read_frame_array(array, entry.audio, frontend, self._reading.encoding)
+        else:
+            for file in files:
+                self.add_labels(file, {} if is_uem(file) else self._read_labels(file))
+
+        lonely: dict[str, Path] = {}
+        for file in filter(is_uem, files):
+            with self._findings.collecting():
+                for name, owners, regions in self._owners(file, read_uem(file, self._reading.encoding)):
+                    lonely |= {} if owners else {name: file}
+                    for owner in owners:
+                        owner.regions += regions
+                        if not regions:
+                            self._findings.problem(f"{file} gives '{name}' a region of no length.", owner.id)
+        # One UEM may serve a larger corpus, but a mistyped name would leave unlabelled audio in use.
+        if lonely and not all(entry.regions for entry in self._entries):
+            self._findings.problem(
+                f"{min(lonely.values())} has regions without audio: {some_of(lonely)}. Give each pair one name.",
+                *lonely,
+            )
+
+    def require_labels(self, entries: Sequence[Entry], folder: Path) -> None:
+        """A file that could not be read is reported already, and may be what is missing here."""
+        explained = [self._named(recording_id(file), file) for file in self._unread]
+        if not all(explained):
+            return
+        known = {entry.id for owners in explained for entry in owners}
+        if names := [entry.id for entry in entries if entry.turns is None and entry.id not in known]:
+            self._findings.problem(
+                f"{folder} has audio without labels: {some_of(names)}. Give each pair one name; "
+                "an empty label file says that nothing happens.",
+                *names,
+            )
+
+
+def paired(
+    entries: Sequence[Entry], files: Sequence[Path], folder: Path, reading: Reading
+) -> list[Recording]:
+    """For a corpus script: the entries, with their labels and regions from among the files."""
+    entries = [entry for entry in entries if entry.id not in reading.exclude]
+    pairing = Pairing(entries, reading)
+    pairing.add_files(files)
+    pairing.require_labels(entries, folder)
+    return [entry.recording for entry in entries]
