@@ -145,7 +145,11 @@ class Pairing:
         lonely: dict[str, Path] = {}
         for file in filter(is_uem, files):
             with self._findings.collecting():
-                for name, owners, regions in self._owners(file, read_uem(file, self._reading.encoding)):
+                if not (listed := read_uem(file, self._reading.encoding)):
+                    raise UserError(
+                        f"{file} lists no regions. Write the labelled stretches in it, or remove it."
+                    )
+                for name, owners, regions in self._owners(file, listed):
                     lonely |= {} if owners else {name: file}
                     for owner in owners:
                         owner.regions += regions

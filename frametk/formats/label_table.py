@@ -22,6 +22,7 @@ _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d*)?)")
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"^(?='*[-+=@])")
 _GUARD = re.compile(r"^'(?='*[-+=@])")
+_GROUPED_DECIMAL = re.compile(r"\d{1,3}(?P<mark>[,.\s])\d{3}(?!(?P=mark))[.,]\d+")  # 1,203.5 or 1.203,5
 _MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 # Each column's headings, in lower case without punctuation. Where a table has several, the earliest counts.
@@ -50,6 +51,7 @@ _FILLER_WORDS = ("time", "in", "event", "sound")
 class _Row(NamedTuple):
     place: str
     cells: list[str]
+    has_open_quote: bool
 
     def cell(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
@@ -69,14 +71,15 @@ class _Columns:
 def _split(place: str, line: str, separator: str) -> _Row:
     if separator == " ":
         line = " ".join(line.split())
+    has_open_quote = False
     try:
         cells = next(csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:  # Audacity does not quote, so a label may begin with a quotation mark
-        cells = line.split(separator)
+        cells, has_open_quote = line.split(separator), line.count('"') % 2 == 1
     cells = [cell.strip() if separator == "\t" else _GUARD.sub("", cell.strip()) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
-    return _Row(place, cells)
+    return _Row(place, cells, has_open_quote)
 
 
 def _has_times_at(row: _Row, column: int) -> bool:
@@ -190,6 +193,8 @@ def _body(rows: list[_Row], separator: str) -> tuple[_Columns, list[_Row]]:
 
 
 def _label_of(row: _Row, columns: _Columns, separator: str) -> str:
+    if separator in ",;" and row.has_open_quote:
+        raise UserError(f"{row.place}: a quotation mark is not closed. Keep each label on one line.")
     if separator == " " and columns.label == columns.width - 1:
         return " ".join(row.cells[columns.label :])
     if len(row.cells) > columns.width and separator != "\t":
@@ -214,6 +219,8 @@ def _refuse_unclear_marks(rows: Sequence[_Row], columns: _Columns, per_second: f
 
 
 def _plain_number(time: str, per_second: float) -> str:
+    if grouped := _GROUPED_DECIMAL.fullmatch(time):
+        time = time.replace(grouped["mark"], "")
     if time.count(",") == 1 and "." not in time:
         time = time.replace(",", ".")
     if clock := _CLOCK.fullmatch(time):

@@ -33,17 +33,17 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines as an editor counts them. Files joined by `cat` keep their byte order marks, which go here."""
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    """Lines as an editor counts them. The byte order marks that `cat` leaves go, and so does NUL padding."""
+    return text.replace("\ufeff", "").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def numbered_lines(
     path: Path, encoding: str | None = None, comments: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, str]]:
-    """The place and text of each line that is neither blank nor a comment."""
+    """The place and text of each line that is neither blank, a comment nor a pasted Markdown fence."""
     name = str(path)
     for number, line in enumerate(split_lines(read_text(path, encoding)), start=1):
-        if (content := line.lstrip()) and not content.startswith(comments):
+        if (content := line.lstrip()) and not content.startswith((*comments, "```")):
             yield f"{name}, line {number}", line
 
 

@@ -245,10 +245,13 @@ def test_a_uem_keeps_unlabelled_speech_out_of_the_lists(stage_1, corpus):
     assert [(u.start, u.end) for u in read_utterances(done.lists / "speech/train")] == [(1, 2.5), (6.5, 7.5)]
 
 
-def test_a_mistyped_name_in_a_uem_is_a_problem(corpus):
-    (corpus / "all.uem").write_text("trian0 1 1 2.5\n")
+@pytest.mark.parametrize(
+    ("text", "message"), [("trian0 1 1 2.5", "without audio: trian0"), ("", "no regions")]
+)
+def test_a_uem_that_would_mask_nothing_is_a_problem(corpus, text, message):
+    (corpus / "all.uem").write_text(text)
     read_split_folder(corpus, reading := Reading())
-    assert "regions without audio: trian0" in reading.findings.problems[0]
+    assert message in reading.findings.problems[0]
 
 
 def write_lists(folder, **lists):

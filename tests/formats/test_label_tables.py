@@ -84,3 +84,15 @@ def test_a_label_is_only_text(table, label):
 def test_a_faulty_or_ambiguous_table_is_explained(table, text, message):
     with pytest.raises(UserError, match=message):
         read_annotations(table(text).parent, "events")  # in a folder too, it is not passed over
+
+
+@pytest.mark.parametrize("time", ["1,203.5", "1.203,5", "1\u00a0203.5"])
+def test_a_pasted_table_with_clear_thousands_marks_and_padding(tmp_path, time):
+    (tmp_path / "a.csv").write_text(f"```csv\nrecording;start;end;label\na;1;{time};dog\0\n```\n", "utf-8")
+    assert read_label_table(tmp_path / "a.csv") == {"a": [(1, 1203.5, "dog")]}
+
+
+def test_a_label_over_two_lines_is_not_cut(tmp_path):
+    (tmp_path / "a.csv").write_text('recording,start,end,label\na,1,2,"dog\nbarks"\n')
+    with pytest.raises(UserError, match=r"line 2.*not closed"):
+        read_label_table(tmp_path / "a.csv")
