@@ -28,6 +28,14 @@ def add_parser(commands: Any) -> None:
     parser.set_defaults(run=_compare)
 
 
+def _holds_json_object(path: Path) -> bool:
+    """Scores do, in UTF-8 or UTF-16. A system's events in JSON are a list."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(100).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
+
+
 def _stored(path: Path) -> "Side | None":
     """The scores at a path, or None if it holds something else."""
     from frametk.formats.text import read_text
@@ -38,11 +46,10 @@ def _stored(path: Path) -> "Side | None":
         return Side.of_experiment(str(path), read_results(path / "results.json"))
     if (path / "experiment.json").is_file():
         raise UserError(f"The experiment {path} has no results yet. Run it as far as stage 9.")
-    # A system's events are a JSON list, and scores are an object.
-    if not path.is_file() or not (text := read_text(path)).lstrip().startswith("{"):
+    if not _holds_json_object(path):
         return None
     try:
-        stored = json.loads(text)
+        stored = json.loads(read_text(path))
     except ValueError as error:
         raise UserError(f"{path} is damaged ({error}). Make it again.") from error
     if "format_version" in stored:

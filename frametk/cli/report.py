@@ -103,7 +103,7 @@ def _report(args: argparse.Namespace) -> int:
     from frametk.scoring.recordings import scored_regions
 
     output = args.output / "report.html" if args.output.is_dir() else args.output
-    if output.exists() and not is_report(output):
+    if output.exists() and not (output.is_file() and is_report(output)):
         raise UserError(f"{output} exists, and is not a report of frametk's. Choose another file with -o.")
     reference, hypothesis, uem, scores = scored = score_files(args, args.hypothesis)
     warn_of_unpaired(scores)

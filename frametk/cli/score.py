@@ -26,11 +26,12 @@ def add_parser(commands: Any) -> None:
 
 
 def _score(args: argparse.Namespace) -> int:
-    from frametk.report.provenance import provenance
     from frametk.report.terminal import diarization_text, events_text
 
     scores = score_files(args, args.hypothesis).scores
     if args.json:
+        from frametk.report.provenance import provenance
+
         print(
             json.dumps(scores | {"provenance": provenance()}, indent=2, ensure_ascii=False, allow_nan=False)
         )

@@ -74,8 +74,8 @@ class _Words(NamedTuple):
     turn: str
 
 
-_SPEAKER_WORDS = _Words("of DER", "speaker time", "voices", "turn")
-_EVENT_WORDS = _Words("wrong", "event time", "events", "event")
+_SPEAKER_WORDS = _Words("points of DER", "speaker time", "voices", "turn")
+_EVENT_WORDS = _Words("points", "event time", "events", "event")
 
 
 def _percent(part: float, whole: float, decimals: int = 2) -> str:
@@ -121,7 +121,7 @@ class ErrorAnalysis:
         mostly = f", mostly {_CAUSES[next(iter(causes))].title}" if len(causes) > 1 else ""
         return (
             f"The largest source of error is {source}{mostly}: {self._points(sum(causes.values()))} of "
-            f"{self._points(self._total.wrong_seconds)} points {self._words.points}."
+            f"{self._points(self._total.wrong_seconds)} {self._words.points}."
         )
 
     def _fits(self, timeline: Timeline) -> bool:
@@ -192,11 +192,7 @@ class ErrorAnalysis:
     def _groupings(self) -> list[Section]:
         voices, turn = self._words.voices, self._words.turn
         texts = {
-            "by_voices": (
-                f"By simultaneous {voices}",
-                voices,
-                "In the reference.",
-            ),
+            "by_voices": (f"By simultaneous {voices}", voices, "In the reference."),
             "by_turn_length": (f"By {turn} length", "length", f"False alarms belong to no {turn}."),
             "by_distance": (
                 "By distance from a boundary",
@@ -206,7 +202,11 @@ class ErrorAnalysis:
         }
         sections = []
         for key, (title, header, text) in texts.items():
-            groups = [(name, DiarizationErrors(**own)) for name, own in self.breakdown[key].items()]
+            groups = [
+                (name, DiarizationErrors(**own))
+                for name, own in self.breakdown[key].items()
+                if any(own.values())
+            ]
             sections.append(Section(title, text, [self._grouped(header, groups)], narrow=True))
         return sections
 

@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
@@ -16,11 +17,16 @@ _CHECKOUT = Path(__file__).resolve().parents[2]
 _LIBRARIES = ("numpy", "torch")
 
 
+def _lines_of(*command: str) -> list[str]:
+    """What a program prints, or nothing where it is not installed or fails."""
+    done = subprocess.run(command, capture_output=True, text=True) if shutil.which(command[0]) else None
+    return done.stdout.splitlines() if done and not done.returncode else []
+
+
 def _commit() -> str | None:
-    if not (_CHECKOUT / ".git").exists() or not shutil.which("git"):
+    if not (_CHECKOUT / ".git").exists():
         return None
-    command = ["git", "-C", str(_CHECKOUT), "describe", "--always", "--dirty"]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+    return "".join(_lines_of("git", "-C", str(_CHECKOUT), "describe", "--always", "--dirty")) or None
 
 
 def _processor() -> str:
@@ -46,7 +52,12 @@ def provenance(config: Mapping[str, Any] | None = None) -> dict[str, Any]:
         "libraries": {
             name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)
         },
-        "hardware": {"processor": _processor(), "cores": os.cpu_count(), "system": platform.system()},
+        "hardware": {
+            "processor": _processor(),
+            "cores": os.cpu_count(),
+            "gpus": _lines_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader"),
+            "system": platform.system(),
+        },
         "config": {key: _without_home(value) for key, value in sorted((config or {}).items())},
     }
 
@@ -55,9 +66,10 @@ def provenance_section(made: Mapping[str, Any]) -> Section:
     hardware = made["hardware"]
     commit = f" (commit {made['commit']})" if made["commit"] else ""
     libraries = "".join(f", {name} {version}" for name, version in made["libraries"].items())
+    gpus = "".join(f" and {count} {name}" for name, count in Counter(hardware["gpus"]).items())
     text = (
         f"Scored by frametk {made['frametk']}{commit} with Python {made['python']}{libraries}, on "
-        f"{hardware['system']} with {hardware['cores']} cores of {hardware['processor']}."
+        f"{hardware['system']} with {hardware['cores']} cores of {hardware['processor']}{gpus}."
     )
     rows = [[key, str(value)] for key, value in made["config"].items()]
     settings = Section("Settings", "", [Table(["setting", "value"], rows, prose=True)], folded=True)

@@ -14,7 +14,7 @@ from frametk.formats.rttm import read_rttm
 from frametk.report.error_analysis import PAGE_BYTES, ErrorAnalysis
 from frametk.report.headline import interval_caveat, number
 from frametk.report.plots import save_plots
-from frametk.report.protocol import INTERVALS, oracle_inputs, scoring_rules
+from frametk.report.protocol import INTERVALS, REGIONS, oracle_inputs, scoring_rules
 from frametk.report.provenance import provenance_section
 from frametk.report.render import as_html, as_markdown
 from frametk.report.results import new_results
@@ -112,6 +112,8 @@ def _statement(protocol: dict[str, Any], tuned: dict[str, Any]) -> str:
 def _set_section(name: str, results: dict[str, Any], analysis: ErrorAnalysis) -> Section:
     scores = results["sets"][name]
     sentences = [f"{scores['description']}.", "Tuning used this set." * (name == _TUNING_SET)]
+    if results["protocol"]["region"] == "mixed":
+        sentences.append(f"Its scores cover {REGIONS[scores['protocol']['region']]}.")
     if results["task"] == "events":
         onset_error = number(scores["overall"]["median_onset_error_seconds"], 3)
         sentences.append(f"The median onset error is {onset_error} s.")
@@ -133,9 +135,7 @@ def run(job: Job) -> None:
     decoded, plots = job.inputs["decode"], job.out / "plots"
     tuned = read_json(decoded / "tuned.json")
     sets, analyses = {}, {}
-    for folder in sorted(
-        (decoded / "sets").iterdir(), key=lambda path: (path.name != _TUNING_SET, path.name)
-    ):
+    for folder in sorted(decoded.glob("sets/*"), key=lambda path: (path.name != _TUNING_SET, path.name)):
         sets[folder.name], analyses[folder.name] = _score_set(job, folder, tuned)
 
     protocol = sets[_TUNING_SET]["protocol"] | {"tuned_on": _TUNING_SET}
@@ -151,10 +151,8 @@ def run(job: Job) -> None:
     results |= {"protocol": protocol, "sets": sets, "tuned": tuned, "training": training}
     write_json(job.out / "results.json", results)
 
-    opening, provenance = (
-        Section("Results", results["statement"], []),
-        provenance_section(results["provenance"]),
-    )
+    opening = Section("Results", results["statement"], [])
+    provenance = provenance_section(results["provenance"])
     sections = [_set_section(name, results, analyses[name]) for name in sets]
     # The test sets come last, where a terminal leaves them in view; on the page they come first.
     summaries = [replace(own, finding=analyses[own.title].finding()) for own in sections]
@@ -164,6 +162,6 @@ def run(job: Job) -> None:
         analysis = analyses[section.title]
         analysis.bytes_left = PAGE_BYTES // len(sets)
         page.append(_with_errors(section, sets[section.title], analysis))
-    write_text(
-        job.out / "report.html", as_html([*page, training_section(training, plots), provenance], plots)
-    )
+    if training:
+        page.append(training_section(training, plots))
+    write_text(job.out / "report.html", as_html([*page, provenance], plots))

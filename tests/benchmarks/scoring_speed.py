@@ -66,9 +66,8 @@ def growth(files, base_seconds):
                 for path, side in zip(enlarged, sides, strict=True):
                     write_rttm(path, enlarge(side, times, period))
                 seconds = cpu_seconds(COMMANDS["frametk"](*enlarged))
-                print(
-                    f"{times} times the turns, as {enlarge.__name__}: {seconds:.2f} s, {seconds / base_seconds:.1f} times"
-                )
+                ratio = seconds / base_seconds
+                print(f"{times} times the turns, as {enlarge.__name__}: {seconds:.2f} s, {ratio:.1f} times")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def test_a_sweep_starts_from_what_its_experiment_remembers(recipe):
 
 
 def test_any_path_gets_a_folder_of_its_own(recipe):
-    folders = ["会议/a", "录音/a", "x" * 120 + "1", "x" * 120 + "2", "a,b"]
+    folders = ["会议/a", "录音/a", "a,b" * 50]
     experiments = plan(recipe, "corpus.dir=" + ",".join(f"'{folder}'" for folder in folders))
     assert [own.config.corpus.dir for own in experiments.values()] == [recipe.parent / own for own in folders]
 

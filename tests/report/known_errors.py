@@ -1,5 +1,7 @@
 """A few recordings whose errors are known, and stage 8's output for them."""
 
+import shutil
+
 import numpy as np
 from support import RATE, config_of
 
@@ -38,7 +40,10 @@ def write_meeting(path, turns):
 
 
 def run_stage_9(folder, systems, *overrides, regions=None, **tuned):
-    """`systems` holds each one's turns. The first is packed, and the second has oracle profiles."""
+    """`systems` holds each one's turns. The first is packed, and the second has oracle profiles.
+
+    With `regions`, dev keeps to them, and a test set has the same recordings whole.
+    """
     decoded, out = folder / "decode", folder / "out"
     recordings = []
     for name, turns in REFERENCE.items():
@@ -52,6 +57,8 @@ def run_stage_9(folder, systems, *overrides, regions=None, **tuned):
         listed / "detected.json", {name: speech_and_overlap(own) for name, own in systems[packed].items()}
     )
     write_json(listed / "curves.json", {"speech": [[0.5, 1, 1, 1]], "overlap": []})
+    if regions:
+        shutil.copytree(listed, decoded / "sets/test", ignore=shutil.ignore_patterns("regions.json", "uem"))
     made = {
         "detect": {label: {"threshold": 0.5} for label in ("speech", "overlap")},
         "diarize": {name: {} for name in systems},

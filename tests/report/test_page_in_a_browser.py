@@ -59,7 +59,7 @@ def overflows(page, selector):
 def test_the_page_fits_and_opens_with_its_finding(show, report, viewport):
     page = show(report, viewport)
     assert not overflows(page, "html, .charted")
-    assert page.locator(".headline b").first.inner_text() == "20.51%"
+    assert page.locator(".headline strong").first.inner_text() == "20.51%"
     assert page.locator(".finding").bounding_box()["y"] < 1.2 * viewport["height"]
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
 
@@ -88,7 +88,7 @@ def test_hostile_names_stay_text_and_long_recordings_zoom(show, frametk, tmp_pat
     assert page.title() == "Results - frametk"
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert MARKUP in page.locator("header").text_content()
-    assert page.locator(".names b", has_text="www").first.get_attribute("title") == speaker
+    assert page.locator(".names strong", has_text="www").first.get_attribute("title") == speaker
     assert not overflows(page, "html, .scroll")
     page.get_by_label("Zoom in").check()
     assert overflows(page, ".scroll")

@@ -1,6 +1,8 @@
 """Stage 9, on output whose errors are known."""
 
 import json
+import os
+import re
 
 import pytest
 from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
@@ -14,6 +16,9 @@ SYSTEMS = {"a new system": DEAF_TO_OVERLAP, "helped": REFERENCE}
 
 def test_results_carry_their_headline_protocol_and_provenance(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho Big GPU; echo Big GPU\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     out = run_stage_9(tmp_path, SYSTEMS, notes=["The first pass was another system's."])
     results = json.loads((out / "results.json").read_text())
     der, *others = results["headline"]["dev"]
@@ -41,7 +46,7 @@ def test_results_carry_their_headline_protocol_and_provenance(tmp_path, monkeypa
             "tuned on dev",
             "The first pass was another system",
             "largest source of error is overlap, mostly missed overlap: 17.95 of 20.51",
-            results["provenance"]["hardware"]["processor"],
+            results["provenance"]["hardware"]["processor"] + " and 2 Big GPU",
         ):
             assert phrase in text
         assert str(tmp_path) not in text
@@ -57,7 +62,11 @@ def test_labelled_regions_bound_every_score(tmp_path):
     assert results["headline"]["dev"][0]["value"] == 0
     assert scores["detection"]["speech"]["f1"] == 1
     assert scores["errors"]["total"]["scored_seconds"] == 6 * 7
-    assert "the regions of the UEM. DER has a collar of 0.1 s" in results["statement"]
+    assert results["headline"]["test"][0]["value"] > 15
+    opening, dev, test = re.split("## (?:dev|test)", (out / "RESULTS.md").read_text())
+    assert "collar of 0.1 s" in opening
+    assert "Its scores cover the regions of the UEM" in dev
+    assert "Its scores cover whole recordings" in test
 
 
 def test_clips_can_be_switched_off(tmp_path):
