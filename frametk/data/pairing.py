@@ -56,6 +56,7 @@ class Pairing:
         self._by_name: dict[str, list[Entry]] = {}
         for entry in entries:
             self._by_name.setdefault(_loosely(entry.id), []).append(entry)
+        self._old_names: dict[str, list[Entry]] = {}
         self._unread: list[Path] = []
 
     def _named(self, name: str, file: Path) -> list[Entry]:
@@ -71,10 +72,12 @@ class Pairing:
         for name, content in contents.items():
             if _loosely(name) in self._excluded:
                 continue
-            # An RTTM keeps the old name inside when it is renamed along with its audio.
-            owners = self._named(name, file) or (
-                self._named(recording_id(file), file) if len(contents) == 1 else []
-            )
+            owners = self._named(name, file)
+            # An RTTM keeps the old name inside when it is renamed along with its audio, and so does a UEM.
+            if not owners and len(contents) == 1:
+                owners = self._named(recording_id(file), file)
+                self._old_names.setdefault(name, []).extend(owners)
+            owners = owners or (self._old_names.get(name, []) if is_uem(file) else [])
             if len({(owner.split, owner.id) for owner in owners}) > 1:
                 self._findings.problem(
                     f"{file} could describe {owners[0].audio} or {owners[1].audio}. Rename one of them.", name

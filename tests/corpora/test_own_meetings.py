@@ -201,7 +201,10 @@ def test_labels_as_people_name_and_save_them(tmp_path):
     write_short_textgrid(tmp_path / "tier.TextGrid", {"Speaker": TURNS, "words": [(1, 2, "hello")]})
     (tmp_path / "README.txt").write_text("Recorded in May.")
     reading = Reading()
-    assert [r.turns for r in read_labelled_folder(tmp_path, reading)] == [TURNS] * 7
+    (tmp_path / "all.uem").write_text("its_old_name 1 0 5\n")
+    recordings = read_labelled_folder(tmp_path, reading)
+    assert [r.turns for r in recordings] == [TURNS] * 7
+    assert {r.id: r.regions for r in recordings if r.regions} == {"renamed": [(0, 5)]}
     assert reading.findings.problems == []
 
 
