@@ -98,3 +98,14 @@ def run_sh(folder, *arguments, cwd=None, check=True):
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def run_stages(frametk, folder, stages, *overrides):
+    """As run.sh would, but in this process, through the `frametk` fixture. Returns what was printed."""
+    commands = [("begin", "--stages", ",".join(map(str, stages))), *(("stage", number) for number in stages)]
+    printed = ""
+    for command in commands:
+        done = frametk(*command, *overrides, cwd=folder)
+        assert done.status == 0, done.err
+        printed += done.err + done.out
+    return printed

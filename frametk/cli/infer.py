@@ -1,11 +1,15 @@
 """`frametk diarize` and `frametk detect`: a packed model on new audio."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from frametk.cli.options import add_model_and_audio, add_output, bounded
 from frametk.errors import UserError
+
+if TYPE_CHECKING:
+    from frametk.timeline import Turn
 
 
 def _prior(text: str) -> tuple[str, float]:
@@ -31,6 +35,24 @@ def add_parser(commands: Any) -> None:
     count = diarize.add_mutually_exclusive_group()
     count.add_argument("--num-speakers", type=bounded(int, 1), metavar="N", help="if it is known")
     count.add_argument("--max-speakers", type=bounded(int, 1), metavar="N")
+    count.add_argument(
+        "--first-pass",
+        type=Path,
+        metavar="RTTM",
+        help="a file or folder whose speakers replace the clustering",
+    )
+    diarize.add_argument(
+        "--speech", type=Path, metavar="RTTM", help="a file or folder whose turns say where speech is"
+    )
+    diarize.add_argument(
+        "--enroll", type=Path, metavar="DIR", help="people to name: a folder or a file named after each"
+    )
+    diarize.add_argument(
+        "--enroll-threshold",
+        type=bounded(float, -1, 1),
+        metavar="X",
+        help="the least cosine for a name; dev's by default",
+    )
     diarize.set_defaults(run=_diarize)
 
     detect = commands.add_parser("detect", help="timed events, or speech and overlap, as DIR/<id>.json")
@@ -57,22 +79,45 @@ def add_parser(commands: Any) -> None:
     detect.set_defaults(run=_detect)
 
 
+def _turns_in(path: Path | None) -> Callable[[str], "list[Turn] | None"]:
+    """Looks up a recording in an optional annotation file or folder."""
+    from frametk.formats.annotations import read_annotations
+
+    turns = read_annotations(path, "speakers") if path else {}
+
+    def of(recording: str) -> "list[Turn] | None":
+        if path and recording not in turns:
+            raise UserError(
+                f"{path} has no recording '{recording}'. Add it; an empty {recording}.rttm is silence."
+            )
+        return turns.get(recording)
+
+    return of
+
+
 def _diarize(args: argparse.Namespace) -> int:
     from frametk.cli.batch import Output, load_model, process_files, write_labels
-    from frametk.inference.diarization import diarize
-    from frametk.inference.evidence import Evidence
+    from frametk.inference.diarization import Given, diarize
+    from frametk.inference.gallery import Gallery
+    from frametk.inference.naming import with_enrolled_names
 
     model = load_model(args)
     if not (diarizer := model.diarizer):
         raise UserError(f"{args.model} detects sound events and knows no speakers. Use `frametk detect`.")
+    speech, first_pass, decisions = _turns_in(args.speech), _turns_in(args.first_pass), diarizer.decisions
+    enrolled = Gallery.enrol(diarizer.embedder, args.enroll) if args.enroll else None
+    threshold = decisions.enrolled_threshold if args.enroll_threshold is None else args.enroll_threshold
 
     def write(audio: Path, folder: Path, name: str) -> None:
+        given = Given(speech(name), first_pass(name), args.num_speakers, args.max_speakers)
         signal = model.read(audio, args.channel)
-        evidence = Evidence.gather(signal, diarizer.embedder, model.classifier(signal), model.classifier.grid)
-        turns, scores = diarize(
-            evidence, diarizer.sond, diarizer.decisions, args.num_speakers, args.max_speakers
-        )
-        names = scores.names(scores.activity(evidence, diarizer.decisions))
+        evidence = diarizer.listen(signal, model.classifier(signal), model.classifier.grid)
+        scores = diarize(evidence, diarizer.sond, decisions, given)
+        activity = scores.activity(evidence, decisions)
+        names = scores.names(activity)
+        if enrolled:
+            names = with_enrolled_names(names, evidence, activity, enrolled, threshold)
+        turns = evidence.grid.turns(activity, names, signal.seconds)
         write_labels(
             folder,
             name,

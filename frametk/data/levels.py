@@ -10,13 +10,17 @@ _MOST_GAIN_DB = 45.0  # more would turn the last bit of a silent recording into 
 _SOUNDING_DB = 30.0  # under the loudest frames; long silences then have no say
 
 
-def levelled(samples: np.ndarray, sample_rate: int) -> np.ndarray:
-    """Scaled so that the loud frames are at a fixed level."""
+def level_gain(samples: np.ndarray, sample_rate: int) -> float:
+    """The factor that puts the loud frames at a fixed level."""
     size = min(round(_FRAME_SECONDS * sample_rate), len(samples))
     if not size:
-        return samples
+        return 1.0
     frames = samples[: len(samples) // size * size].reshape(-1, size)
     powers = np.einsum("ij,ij->i", frames, frames) / size - np.square(frames.mean(axis=1))
     sounding = powers[powers >= np.quantile(powers, 0.99) / amplitude(_SOUNDING_DB) ** 2]
     loud = np.sqrt(max(float(np.quantile(sounding, 0.9)) if len(sounding) else 0.0, 1e-20))
-    return samples * np.float32(min(amplitude(_LOUD_DBFS) / loud, amplitude(_MOST_GAIN_DB)))
+    return float(min(amplitude(_LOUD_DBFS) / loud, amplitude(_MOST_GAIN_DB)))
+
+
+def levelled(samples: np.ndarray, sample_rate: int) -> np.ndarray:
+    return samples * np.float32(level_gain(samples, sample_rate))

@@ -193,6 +193,9 @@ def _check_values(config: Config) -> None:
                     raise UserError(f"{key} is {item}, but must be {allowed}.")
     if config.simulate and config.simulate.min_speakers > config.simulate.max_speakers:
         raise UserError("simulate.min_speakers must not be above simulate.max_speakers.")
+    for oracle, other in (("oracle_speech", "speech_from"), ("oracle_speaker_count", "first_pass_from")):
+        if lookup(config, f"diarize.{oracle}") and lookup(config, f"diarize.{other}"):
+            raise UserError(f"Set diarize.{oracle} or diarize.{other}, not both.")
     if config.detect.target_recall is not None and config.detect.target_precision is not None:
         raise UserError("Set detect.target_recall or detect.target_precision, not both.")
 

@@ -56,11 +56,13 @@ STEPS = (
         5, "speaker", 2, ("prepare", "voices", "voice_cmvn"), ("speaker", *_TRAINING), "speaker", trains=True
     ),
     Step(6, "frames", 1, ("prepare", "features", "labels"), ("osd", "events", *_TRAINING), trains=True),
+    # Apart from SOND's training, so that a sweep over its settings embeds the meetings once.
+    Step(7, "evidence", 1, ("simulate", "features", "speaker", "frames"), (), "sond"),
     Step(
         7,
         "sond",
         2,
-        ("simulate", "features", "labels", "speaker", "frames"),
+        ("features", "labels", "speaker", "evidence"),
         ("sond", "power_set", *_TRAINING),
         "sond",
         trains=True,
@@ -70,7 +72,7 @@ STEPS = (
         "decode",
         2,
         ("prepare", "test_sets", "simulate", "features", "speaker", "frames", "sond"),
-        ("diarize", "detect", "score"),
+        ("diarize", "detect", "score", "corpus.encoding"),
     ),
     Step(
         9,

@@ -10,7 +10,7 @@ from frametk.settings import FeatureAugment
 _COLOUR_KNOTS = 7
 
 
-def _stripes(rng: np.random.Generator, lengths: np.ndarray, size: int, count: int, widest: int) -> Tensor:
+def stripes(rng: np.random.Generator, lengths: np.ndarray, size: int, count: int, widest: int) -> Tensor:
     """(batch, size) booleans with `count` random stripes a row, each within that row's length."""
     widths = rng.integers(0, np.minimum(widest, lengths // 2)[:, None] + 1, (len(lengths), count))
     starts = rng.integers(0, lengths[:, None] - widths + 1)
@@ -37,7 +37,7 @@ def augment_features(
         curve = torch.nn.functional.interpolate(torch.from_numpy(knots).float(), bands, mode="linear")
         features = features + curve.repeat(1, 1, stacked)
     widest_frames = round(settings.time_mask_seconds / extractor.grid.step_seconds)
-    in_time = _stripes(rng, lengths, frames, settings.time_masks, widest_frames)
+    in_time = stripes(rng, lengths, frames, settings.time_masks, widest_frames)
     widest_bands = round(settings.frequency_mask_share * bands)
-    in_frequency = _stripes(rng, np.full(batch, bands), bands, settings.frequency_masks, widest_bands)
+    in_frequency = stripes(rng, np.full(batch, bands), bands, settings.frequency_masks, widest_bands)
     return features.masked_fill(in_time[:, :, None] | in_frequency.repeat(1, stacked)[:, None, :], 0)

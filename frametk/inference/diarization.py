@@ -1,5 +1,6 @@
 """From a recording's evidence to speaker turns: clustering, then the overlap detector or SOND."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +27,25 @@ class Decisions:
     speech_threshold: float = 0.5
     overlap_threshold: float = 0.5
     smoothing_seconds: float = 0.0
+    enrolled_threshold: float = 0.5  # the cosine from which a speaker is an enrolled person
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user, the reference or another system says about a recording."""
+
+    speech: Sequence[Turn] | None = None
+    first_pass: Sequence[Turn] | None = None
+    num_speakers: int | None = None
+    max_speakers: int | None = None
+
+    def applied(self, evidence: Evidence) -> Evidence:
+        return evidence if self.speech is None else evidence.with_speech(self.speech)
+
+    def profiles(self, evidence: Evidence, merge_threshold: float) -> np.ndarray:
+        if self.first_pass is not None:
+            return profiles_from(evidence.embeddings, evidence.activity(self.first_pass))
+        return cluster_speakers(evidence, merge_threshold, self.num_speakers, self.max_speakers)
 
 
 @dataclass(frozen=True)
@@ -72,12 +92,8 @@ def score_speakers(
 
 
 def diarize(
-    evidence: Evidence,
-    sond: SondModel,
-    decisions: Decisions,
-    num_speakers: int | None = None,
-    max_speakers: int | None = None,
-) -> tuple[list[Turn], SpeakerScores]:
-    profiles = cluster_speakers(evidence, decisions.merge_threshold, num_speakers, max_speakers)
-    scores = score_speakers(evidence, profiles, sond, decisions)
-    return scores.turns(evidence, decisions), scores
+    evidence: Evidence, sond: SondModel, decisions: Decisions, given: Given | None = None
+) -> SpeakerScores:
+    given = given or Given()
+    evidence = given.applied(evidence)
+    return score_speakers(evidence, given.profiles(evidence, decisions.merge_threshold), sond, decisions)

@@ -1,6 +1,7 @@
 """What the embedder and the overlap detector say about a recording, on one grid."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -8,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from frametk.data.labels import at_times
 from frametk.inference.embedder import Embedder
 from frametk.inference.frame_model import Signal
-from frametk.timeline import FrameGrid, runs
+from frametk.timeline import FrameGrid, Turn, labels_of, runs
 
 _NEIGHBOUR_SECONDS = 0.4
 _HALF_TRUSTED_SECONDS = 40.0  # of speech, at which the recording's scatter counts as much as an even one
@@ -21,19 +22,28 @@ class Evidence:
     voices: np.ndarray  # (frames, k): the probabilities of at least 1, 2, ... k voices
     grid: FrameGrid
     seconds: float
+    whitener: np.ndarray  # (size, size), by which the embedder's outputs were multiplied
+    encoded: np.ndarray | None = None  # like `embeddings`, from a SOND that has its own speech encoder
 
     @classmethod
     def gather(
         cls, signal: Signal, embedder: Embedder, voices: np.ndarray, voices_grid: FrameGrid
     ) -> "Evidence":
         """Embed the signal, and move the overlap detector's probabilities to the embedder's grid."""
-        embeddings = embedder(signal)
-        if not len(voices):
-            return cls(embeddings[:0], voices, embedder.grid, signal.seconds)
+        embeddings = embedder(signal)[: None if len(voices) else 0]
         voices = at_times(voices, voices_grid, embedder.grid.centres(len(embeddings)))
-        return cls(
-            whiten(embeddings, one_voice(voices), embedder.grid), voices, embedder.grid, signal.seconds
-        )
+        matrix = whitener(embeddings, one_voice(voices), embedder.grid)
+        return cls(embeddings @ matrix, voices, embedder.grid, signal.seconds, matrix)
+
+    def activity(self, turns: Sequence[Turn]) -> np.ndarray:
+        """(frames, speakers) booleans."""
+        return self.grid.activity(turns, labels_of(turns), len(self.voices))
+
+    def with_speech(self, turns: Sequence[Turn]) -> "Evidence":
+        """With speech exactly where any of the turns is, whatever the detector heard."""
+        voices = self.voices.copy()
+        voices[:, 0] = 1
+        return replace(self, voices=voices * self.activity(turns).any(axis=1, keepdims=True))
 
 
 def one_voice(voices: np.ndarray) -> np.ndarray:
@@ -41,8 +51,8 @@ def one_voice(voices: np.ndarray) -> np.ndarray:
     return (voices[:, 0] > 0.5) & (voices[:, 1] < 0.4)
 
 
-def whiten(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.ndarray:
-    """Shrink the directions in which one voice varies within this recording.
+def whitener(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.ndarray:
+    """The matrix that shrinks the directions in which one voice varies within this recording.
 
     Neighbouring stretches of speech are nearly always one person, so their differences show what the
     words, the room and the noise do to an embedding. That needs no labels and no training.
@@ -58,11 +68,11 @@ def whiten(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.nda
         )
         scatter, pairs = scatter + differences.T @ differences, pairs + len(differences)
     if not scatter.any():
-        return embeddings
+        return np.eye(size, dtype=np.float32)
     seconds = min(pairs * grid.step_seconds, _FULLY_TRUSTED_SECONDS)
     trust = seconds / (seconds + _HALF_TRUSTED_SECONDS)
     variances, axes = np.linalg.eigh(trust * size * scatter / np.trace(scatter) + (1 - trust) * np.eye(size))
-    return embeddings @ (axes / np.sqrt(variances) @ axes.T).astype(np.float32)
+    return (axes / np.sqrt(variances) @ axes.T).astype(np.float32)
 
 
 def smooth(values: np.ndarray, grid: FrameGrid, seconds: float) -> np.ndarray:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from frametk.audio import read_audio
@@ -18,10 +19,12 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.diarization import Decisions
 from frametk.inference.embedder import Embedder, NetworkEmbedder
 from frametk.inference.events import EventDecoder
+from frametk.inference.evidence import Evidence
 from frametk.inference.frame_model import Classifier, Signal
 from frametk.inference.gallery import Gallery
 from frametk.inference.onnx_embedder import OnnxEmbedder
 from frametk.inference.sond import SondModel
+from frametk.timeline import FrameGrid
 
 FORMAT_VERSION = 2
 
@@ -101,6 +104,11 @@ class Diarizer:
     embedder: Embedder
     sond: SondModel
     decisions: Decisions
+
+    def listen(self, signal: Signal, voices: np.ndarray, voices_grid: FrameGrid) -> Evidence:
+        """`voices` are the overlap detector's probabilities."""
+        evidence = Evidence.gather(signal, self.embedder, voices, voices_grid)
+        return self.sond.with_encoded(evidence, signal, self.embedder)
 
 
 @dataclass

@@ -1,7 +1,8 @@
 """Running SOND over a whole recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,9 +11,12 @@ from torch.nn import functional
 
 from frametk.data.powerset import power_set
 from frametk.files import read_json, write_json
+from frametk.inference.embedder import Embedder, NetworkEmbedder
 from frametk.inference.evidence import Evidence
+from frametk.inference.frame_model import Signal
 from frametk.inference.windows import run_windows
-from frametk.models.network import Network, load_network, save_network
+from frametk.models.network import load_network, save_network
+from frametk.models.sond_base import SondInputs, SondNetwork
 
 _HOP_SHARE = 0.75
 _RANKING_FRAMES = 13
@@ -20,7 +24,7 @@ _RANKING_FRAMES = 13
 
 @dataclass
 class SondModel:
-    network: Network
+    network: SondNetwork
     window_seconds: float
     max_speakers: int
     max_overlap: int
@@ -50,18 +54,28 @@ class SondModel:
             embeddings, voices = windows.to(device).tensor_split([size], dim=2)
             slots = self._slots(embeddings, all_profiles)
             present = torch.ones_like(slots, dtype=torch.bool)
-            classes = self.network(
-                embeddings, voices, all_profiles[slots], present, self.max_overlap
-            ).softmax(dim=2)
+            logits = self.network.logits(
+                SondInputs(embeddings, voices, all_profiles[slots], present, self.max_overlap)
+            )
+            # Speech regions come from the detector, or from the user. SOND says who speaks in them.
+            speech = voices[..., :1]
+            classes = torch.cat([1 - speech, speech * logits[..., 1:].softmax(dim=2)], dim=2)
             with torch.autocast(device.type, enabled=False):
                 speaking = classes @ members @ functional.one_hot(slots, speakers).float()
                 return torch.cat([speaking, classes @ at_least], dim=2)
 
-        inputs = torch.from_numpy(np.concatenate([evidence.embeddings, evidence.voices], axis=1))
+        heard = evidence.embeddings if evidence.encoded is None else evidence.encoded
+        inputs = torch.from_numpy(np.concatenate([heard, evidence.voices], axis=1))
         window = evidence.grid.frames_in(self.window_seconds)
         outputs = run_windows(marginals, inputs, window, round(_HOP_SHARE * window))
-        # The detector gives exactly zero only for digital silence.
-        return outputs[:, :speakers], outputs[:, speakers:] * (evidence.voices[:, :1] > 0)
+        return outputs[:, :speakers], outputs[:, speakers:]
+
+    def with_encoded(self, evidence: Evidence, signal: Signal, embedder: Embedder) -> Evidence:
+        """Add what the network's own speech encoder makes of the signal, if it has one."""
+        if not self.network.encoder or not isinstance(embedder, NetworkEmbedder):
+            return evidence
+        encoded = replace(embedder, network=self.network.encoder)(signal)[: len(evidence.voices)]
+        return replace(evidence, encoded=encoded @ evidence.whitener)
 
     def save(self, folder: Path) -> None:
         write_json(
@@ -71,4 +85,5 @@ class SondModel:
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool) -> "SondModel":
-        return cls(load_network(folder, device, trust_code), **read_json(folder / "sond.json"))
+        network = cast(SondNetwork, load_network(folder, device, trust_code))
+        return cls(network, **read_json(folder / "sond.json"))

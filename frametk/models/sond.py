@@ -5,15 +5,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from frametk.data.powerset import power_set
-from frametk.models.layers import ConvBlock, as_frames, as_map
-from frametk.models.network import Network, Shape
+from frametk.models.layers import ConvBlock, as_frames, as_map, window_sums
+from frametk.models.network import Shape
+from frametk.models.sond_base import IMPOSSIBLE, SondInputs, SondNetwork
 
-_IMPOSSIBLE = -1e4  # a logit; finite, so that multiplying by zero is safe
 _LARGEST_SET = 6
 _LEAST_PROBABILITY = 1e-4
+_RIDGE = 0.1
 
 
-class CompactSond(Network):
+class CompactSond(SondNetwork):
     """Every speaker's cosines, with the overlap detector's outputs, go through one shared network.
 
     It gives a logit for each speaker and one for each number of voices, from which every set's follows.
@@ -23,8 +24,8 @@ class CompactSond(Network):
 
     def __init__(self, shape: Shape, channels: int, dilations: list[int], cosine_frames: list[int]) -> None:
         super().__init__(shape)
-        self.cosine_frames = [frames | 1 for frames in cosine_frames]
-        self.first = ConvBlock(3 * len(cosine_frames) + 2 * shape.outputs + 1, channels, (3, 1))
+        self.encoder, self.cosine_frames = None, cosine_frames
+        self.first = ConvBlock(5 * len(cosine_frames) + 2 * shape.outputs + 1, channels, (3, 1))
         self.blocks = nn.ModuleList(
             ConvBlock(channels, channels, (3, 1), dilation=step) for step in dilations
         )
@@ -34,41 +35,29 @@ class CompactSond(Network):
         nn.init.zeros_(self.size_head.weight)
 
     def _evidence(self, embeddings: Tensor, profiles: Tensor, present: Tensor) -> Tensor:
-        """(batch, speakers, frames, 3 * stretches + 1), in float32 since cosines differ in their last digits."""
+        """(batch, speakers, frames, 5 * stretches + 1), in float32 since cosines differ in their last digits."""
         with torch.autocast(embeddings.device.type, enabled=False):
-            profiles = functional.normalize(profiles, dim=2)
-            sums = functional.pad(embeddings, (0, 0, 1, 0)).cumsum(dim=1)
-            frame = torch.arange(embeddings.shape[1], device=embeddings.device)
+            profiles = functional.normalize(profiles, dim=2) * present[..., None]
             stretches = (
-                sums[:, (frame + width // 2 + 1).clamp(max=len(frame))]
-                - sums[:, (frame - width // 2).clamp(min=0)]
-                for width in self.cosine_frames
+                functional.normalize(window_sums(embeddings, width), dim=2) for width in self.cosine_frames
             )
-            cosines = torch.stack(
-                [profiles @ functional.normalize(each, dim=2).mT for each in stretches], dim=3
-            )
+            cosines = torch.stack([profiles @ each.mT for each in stretches], dim=3)
             best = (
                 cosines.masked_fill(~present[:, :, None, None], -1)
                 .amax(dim=1, keepdim=True)
                 .expand_as(cosines)
             )
+            # Overlapped voices give about a sum of their profiles. Its weights tell a second voice from
+            # a profile that merely resembles the first.
+            likeness, itself = profiles @ profiles.mT, torch.eye(present.shape[1], device=present.device)
+            weights = (torch.linalg.inv(likeness + _RIDGE * itself) @ cosines.flatten(2)).view_as(cosines)
+            explained = (weights * cosines).sum(dim=1, keepdim=True).expand_as(cosines)
             # How much a profile resembles its nearest rival says how far its cosines can be trusted.
-            others = present[:, None] & ~torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
-            rival = (profiles @ profiles.mT).masked_fill(~others, 0).amax(dim=2)
-            return torch.cat(
-                [cosines, cosines - best, best, rival[..., None, None].expand_as(best[..., :1])], dim=3
-            )
+            rival = (likeness * (1 - itself)).amax(dim=2)[..., None, None].expand_as(best[..., :1])
+            return torch.cat([cosines, cosines - best, best, weights, explained, rival], dim=3)
 
-    def forward(  # type: ignore[override]
-        self, embeddings: Tensor, voices: Tensor, profiles: Tensor, present: Tensor, max_overlap: int
-    ) -> Tensor:
-        """(batch, frames, classes) logits of the power set of the slots.
-
-        embeddings: (batch, frames, size)
-        voices: (batch, frames, outputs), the overlap detector's probabilities
-        profiles: (batch, slots, size)
-        present: (batch, slots), false for a slot without a profile
-        """
+    def logits(self, inputs: SondInputs) -> Tensor:
+        embeddings, voices, profiles, present, max_overlap = inputs
         voice_logits = voices.logit(eps=_LEAST_PROBABILITY) / 4
         row = present.nonzero()[:, 0]  # empty slots are not computed
         shared = torch.cat([voices, voice_logits], dim=2)[row]
@@ -85,7 +74,7 @@ class CompactSond(Network):
         for block, exchange in zip(self.blocks, self.exchanges, strict=True):
             hidden = convolve(block, hidden + exchange(mean_over_speakers(hidden)).index_select(0, row))
 
-        members = embeddings.new_full((*present.shape, embeddings.shape[1]), _IMPOSSIBLE)
+        members = embeddings.new_full((*present.shape, embeddings.shape[1]), IMPOSSIBLE)
         members[present] = self.speaker_head(hidden)[..., 0].float()
         corrections = self.size_head(torch.cat([mean_over_speakers(hidden), voice_logits], dim=2)).float()
         with torch.autocast(embeddings.device.type, enabled=False):
@@ -103,7 +92,7 @@ def _size_logits(voices: Tensor, corrections: Tensor, present: Tensor, max_overl
     possible = (sizes <= present.sum(dim=1).clamp(max=max_overlap)[:, None])[:, None]
     exactly = -(at_least * possible).diff(dim=2, append=torch.zeros_like(voices[..., :1]))
     within_speech = (exactly.clamp(min=_LEAST_PROBABILITY).log() + corrections).masked_fill(
-        ~possible, _IMPOSSIBLE
+        ~possible, IMPOSSIBLE
     )
     speech = voices[..., :1].clamp(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     return torch.cat([(1 - speech).log(), speech.log() + within_speech.log_softmax(dim=2)], dim=2)

@@ -196,17 +196,35 @@ class Frames:
 
 
 @dataclass
+class SpecAugment:
+    time_masks: Natural
+    time_mask_seconds: NonNegative
+    band_share: Annotated[float, Between(0, 0.9)]
+
+
+@dataclass
 class Sond:
     model: NetworkSpec
     optim: Optim
     train: Train
+    unfrozen_steps: Natural
+    unfrozen_lr_share: NonNegative
     absent_speakers: Natural
+    shuffle_speakers: bool
     profile_noise: NonNegative
+    profile_blend_probability: Share
+    profile_split_probability: Share
+    profile_merge_probability: Share
+    spec_augment: SpecAugment | None
 
 
 @dataclass
 class Diarize:
     sond_passes: Count
+    oracle_speech: bool
+    oracle_speaker_count: bool
+    speech_from: list[Path]
+    first_pass_from: list[Path]
 
 
 @dataclass

@@ -1,53 +1,73 @@
 """Stage 7: SOND, on profiles from the reference."""
 
-import shutil
+from dataclasses import replace
+from typing import cast
 
-import numpy as np
+import torch
 
-from frametk.data.corpus import Recording
+from frametk.errors import UserError
 from frametk.experiment.experiment import Job
-from frametk.inference.device import choose_device
-from frametk.inference.frame_model import Classifier
+from frametk.files import read_json
+from frametk.inference.embedder import Embedder, NetworkEmbedder
 from frametk.inference.packed import load_embedder
 from frametk.inference.sond import SondModel
 from frametk.models.network import Shape
+from frametk.models.sond_base import SondNetwork
 from frametk.stages.training import starting_network, train
 from frametk.tasks.chunks import StoredSet
-from frametk.tasks.sond import SondTask, gather_meetings
+from frametk.tasks.frames import OverlapTask
+from frametk.tasks.sond import SondTask
+from frametk.tasks.sond_meetings import Meeting
 
-_MOST_SEEN_SECONDS = 4 * 3600.0
+
+def stored_meetings(job: Job, *subsets: str) -> list[Meeting]:
+    folder, meetings = job.inputs["evidence"], []
+    entries = read_json(folder / "meetings.json")
+    for subset in subsets:
+        source = StoredSet(job.inputs["features"], job.inputs["labels"], subset)
+        meetings += [
+            Meeting(source, r, folder, entries[subset][r.id])
+            for r in source.recordings
+            if r.id in entries[subset]
+        ]
+    if not any(meeting.heard for meeting in meetings):
+        raise UserError(f"Nobody speaks in the {subsets[0]} meetings. Check their labels.")
+    return [meeting for meeting in meetings if meeting.heard]
 
 
-def _training_meetings(training: StoredSet, held_out: StoredSet) -> list[tuple[StoredSet, Recording]]:
-    """The real meetings, and those of held-out voices or, failing these, some of the other simulated ones."""
-    real = [recording for recording in training.recordings if not recording.id.startswith("simulated-")]
-    simulated = [recording for recording in training.recordings if recording.id.startswith("simulated-")]
-    count = 1 + int(
-        np.searchsorted(np.cumsum([recording.seconds for recording in simulated]), _MOST_SEEN_SECONDS)
-    )
-    unseen = [(held_out, recording) for recording in held_out.recordings]
-    return [(training, recording) for recording in real] + (
-        unseen or [(training, r) for r in simulated[:count]]
-    )
+def _start_encoder(job: Job, network: SondNetwork, embedder: Embedder) -> NetworkEmbedder:
+    assert network.encoder
+    if not isinstance(embedder, NetworkEmbedder) or embedder.network.spec != network.spec["encoder"]:
+        raise UserError(
+            "This SOND's speech encoder starts from the speaker model, so speaker.from must be a ResNet with the "
+            "settings in speaker.model. Match them, or use sond/model=compact, which takes any embedder."
+        )
+    if not job.config.start_from:
+        network.encoder.load_state_dict(embedder.network.state_dict())
+    return embedder
 
 
 def run(job: Job) -> None:
     settings, size = job.config.sond, job.config.power_set
     assert settings and size
-    training, held_out, dev = (
-        StoredSet(job.inputs["features"], job.inputs["labels"], name) for name in ("train", "held_out", "dev")
-    )
-    device = choose_device(job.config.runtime.device)
-    embedder = load_embedder(job.inputs["speaker"] / "model", device, trust_code=True)
-    osd = Classifier.load(job.inputs["frames"] / "model", dev.extractor, device, trust_code=True)
-    network = starting_network(
-        job, "sond", settings, Shape(dev.extractor.sample_rate, 1, embedder.size, len(osd.labels))
-    )
+    embedder = load_embedder(job.inputs["speaker"] / "model", torch.device("cpu"), trust_code=True)
+    shape = Shape.of(embedder.extractor, len(OverlapTask.LABELS))
+    network = cast(SondNetwork, starting_network(job, "sond", settings, shape))
     model = SondModel(network, settings.train.chunk_seconds, size.max_speakers, size.max_overlap)
+    started_from = _start_encoder(job, network, embedder) if network.encoder else None
+    meetings = (stored_meetings(job, "train", "held_out"), stored_meetings(job, "dev"))
 
-    scratch = job.out / "evidence"
-    meetings = gather_meetings(_training_meetings(training, held_out), embedder, osd, scratch)
-    dev_meetings = gather_meetings([(dev, recording) for recording in dev.recordings], embedder, osd, scratch)
-    train(job, settings, SondTask(model, meetings, dev_meetings, settings))
+    # A fine-tuned encoder has left the speaker model behind, so the stored embeddings no longer stand for it.
+    is_tuned = bool(job.config.start_from)
+    task = SondTask(model, *meetings, settings, started_from if is_tuned else None)
+    task.starts_trained = is_tuned
+    train(job, settings, task)
+    if started_from and settings.unfrozen_steps and not is_tuned:
+        task = SondTask(model, *meetings, settings, started_from)
+        task.starts_trained = True
+        optim = replace(settings.optim, lr=settings.optim.lr * settings.unfrozen_lr_share)
+        unfrozen = replace(
+            settings, optim=optim, train=replace(settings.train, steps=settings.unfrozen_steps)
+        )
+        train(replace(job, out=job.out / "unfrozen"), unfrozen, task)
     model.save(job.out / "model")
-    shutil.rmtree(scratch)

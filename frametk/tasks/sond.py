@@ -1,76 +1,36 @@
-"""Learning SOND from the outputs of the frozen embedder and overlap detector."""
+"""Learning SOND from the outputs of the embedder and the overlap detector."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
+from torch.utils.tensorboard import SummaryWriter
 
-from frametk.data.arrays import array_path, open_array, save_array
-from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
-from frametk.data.levels import levelled
 from frametk.data.powerset import power_set
-from frametk.errors import UserError
+from frametk.frontend.augment import augment_features, stripes
 from frametk.inference.diarization import Decisions, SpeakerScores
-from frametk.inference.embedder import Embedder, unit
-from frametk.inference.evidence import Evidence
-from frametk.inference.frame_model import Classifier, Signal
-from frametk.inference.profiles import cleanest_frames, profiles_from
+from frametk.inference.embedder import NetworkEmbedder
+from frametk.inference.profiles import profiles_from
 from frametk.inference.sond import SondModel
-from frametk.progress import track
-from frametk.settings import Sond
-from frametk.tasks.chunks import StoredSet
-from frametk.timeline import labels_of
+from frametk.models.sond_base import SondInputs
+from frametk.progress import say
+from frametk.settings import FeatureAugment, Sond
+from frametk.tasks.sond_augment import Slots, augment_profiles
+from frametk.tasks.sond_meetings import Meeting
 from frametk.training.loop import Batch, Task
 
-_PROFILE_SECONDS = (2.0, 60.0)  # of speech in a training profile, drawn evenly on a log scale
-_FEWER_SPEAKERS_PROBABILITY = 0.15
-_MOST_DROPPED_SHARE = 0.25  # of the embedding's dimensions, so that no meeting can be learned by heart
-
-
-class Meeting:
-    """A recording's evidence and activity, kept on disk so that memory does not follow the corpus."""
-
-    def __init__(
-        self, source: StoredSet, recording: Recording, embedder: Embedder, osd: Classifier, folder: Path
-    ) -> None:
-        self.speakers, self.seconds, self.grid = labels_of(recording.turns), recording.seconds, embedder.grid
-        self._path = array_path(folder, source.subset, recording.id)
-        signal = Signal(levelled(source.samples(recording), source.extractor.sample_rate), source.extractor)
-        evidence = Evidence.gather(signal, embedder, osd(signal), osd.grid)
-        self.frames, self._size = evidence.embeddings.shape
-        save_array(
-            self._path, np.concatenate([evidence.embeddings, evidence.voices], axis=1).astype(np.float16)
-        )
-        self.activity = source.activity(recording, self.grid.centres(self.frames))
-        self.clean = [cleanest_frames(self.activity, speaker) for speaker in range(len(self.speakers))]
-        self.heard = [speaker for speaker, frames in enumerate(self.clean) if len(frames)]
-
-    def evidence(self, frames: slice | np.ndarray = slice(None)) -> Evidence:
-        stored = np.asarray(open_array(self._path)[frames]).astype(np.float32)
-        return Evidence(stored[:, : self._size], stored[:, self._size :], self.grid, self.seconds)
-
-    def draw_profile(self, rng: np.random.Generator, speaker: int) -> np.ndarray:
-        """From a part of the speaker's clean frames, as a first pass that found only some would make it."""
-        clean = self.clean[speaker]
-        count = self.grid.frames_in(float(np.exp(rng.uniform(*np.log(_PROFILE_SECONDS)))))
-        chosen = np.roll(clean, rng.integers(len(clean)))[:count]
-        return unit(self.evidence(chosen).embeddings.mean(axis=0))
-
-
-def gather_meetings(
-    listed: Sequence[tuple[StoredSet, Recording]], embedder: Embedder, osd: Classifier, folder: Path
-) -> list[Meeting]:
-    meetings = [
-        Meeting(*each, embedder, osd, folder) for each in track(listed, "Embedding meetings", len(listed))
-    ]
-    if not any(meeting.heard for meeting in meetings):
-        raise UserError(f"Nobody speaks in the {listed[0][0].subset} meetings. Check their labels.")
-    return [meeting for meeting in meetings if meeting.heard]
+_FEWER_SPEAKERS_PROBABILITY = 0.15  # or recordings of one or two people would be new to the network
+_HIGH_CONFUSION_PERCENT = 10.0
+_CONFUSION_HINT = (
+    "Dev cf stays high even with profiles from the reference. The usual causes are an embedder that cannot tell "
+    "these voices apart (see stage 5's dev eer, or try speaker.from), one person under two names or two under one "
+    "in the labels, and speakers who never talk alone. If training cf is low, SOND has too few voices to learn "
+    "from: raise voices.held_out_share or simulate.held_out_meetings."
+)
 
 
 def frame_errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -96,50 +56,95 @@ def frame_errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
 
 
 class SondTask(Task):
-    """Dev DER with oracle profiles picks the checkpoint, since the first pass is not SOND's doing."""
+    """Dev DER with oracle profiles picks the checkpoint, since the first pass is not SOND's doing.
+
+    The stored embeddings stand for the outputs of a frozen speech encoder. With `unfrozen`, the embedder
+    that it started from, the network's own encoder runs on the features and learns too.
+    """
 
     name = "sond"
     metric = "der"
     lower_is_better = True
 
     def __init__(
-        self, model: SondModel, train: Sequence[Meeting], dev: Sequence[Meeting], settings: Sond
+        self,
+        model: SondModel,
+        train: Sequence[Meeting],
+        dev: Sequence[Meeting],
+        settings: Sond,
+        unfrozen: NetworkEmbedder | None = None,
     ) -> None:
-        self.model, self.train, self.dev, self.settings = model, train, dev, settings
+        self.model, self.train, self.dev, self.settings, self.unfrozen = model, train, dev, settings, unfrozen
         self.module = model.network
-        frames = np.array([meeting.frames for meeting in train])
+        frames = np.array([meeting.labelled.sum() for meeting in train])
         self.weights = frames / frames.sum()
+        self._high_confusions = 0  # evaluations in a row
 
-    def _example(
-        self, rng: np.random.Generator, meeting: Meeting, frames: int
-    ) -> tuple[Evidence, np.ndarray, np.ndarray]:
-        """A chunk's evidence, (slots, size) profiles and (frames, slots) activity, with the slots shuffled."""
-        first = int(rng.integers(meeting.frames - frames + 1))
-        activity = meeting.activity[first : first + frames]
-        speakers = sorted(meeting.heard, key=lambda speaker: -activity[:, speaker].sum())[
-            : self.model.max_speakers
-        ]
-        if (
-            rng.random() < _FEWER_SPEAKERS_PROBABILITY
-        ):  # or recordings of one or two people would be new to it
+    def _slots(
+        self, rng: np.random.Generator, meeting: Meeting, chunk: slice, size: int
+    ) -> tuple[Slots, np.ndarray]:
+        """The slots of a chunk, and (frames,) booleans for where their labels tell the whole truth."""
+        activity, most = meeting.activity[chunk], self.model.max_speakers
+        speakers = sorted(meeting.heard, key=lambda speaker: -activity[:, speaker].sum())[:most]
+        if rng.random() < _FEWER_SPEAKERS_PROBABILITY:
             speakers = speakers[: rng.integers(1, 3)]
-        profiles = [meeting.draw_profile(rng, speaker) for speaker in speakers]
-        for _ in range(
-            min(int(rng.integers(self.settings.absent_speakers + 1)), self.model.max_speakers - len(speakers))
-        ):
+        slots = Slots(meeting.draw_profiles(rng, speakers, size), activity[:, speakers])
+        # A speaker without a slot is not silence.
+        counted = meeting.labelled[chunk] & (activity.sum(axis=1) == slots.activity.sum(axis=1))
+        for _ in range(min(int(rng.integers(self.settings.absent_speakers + 1)), most - len(speakers))):
             other = self.train[int(rng.integers(len(self.train)))]
             stranger = int(rng.choice(other.heard))
             if other.speakers[stranger] not in meeting.speakers:
-                profiles.append(other.draw_profile(rng, stranger))
-        noise = unit(rng.standard_normal(np.shape(profiles), dtype=np.float32))
-        noisy = np.array(profiles) + noise * rng.uniform(0, self.settings.profile_noise)
-        slots = np.pad(activity[:, speakers], ((0, 0), (0, len(profiles) - len(speakers)))).astype(np.int8)
-        slots[activity.sum(axis=1) > slots.sum(axis=1)] = PADDING  # a speaker without a slot is not silence
-        order = rng.permutation(len(profiles))
-        kept = rng.random(noisy.shape[1]) >= rng.uniform(0, _MOST_DROPPED_SHARE)
-        chunk = meeting.evidence(slice(first, first + frames))
-        chunk.embeddings[:] *= kept
-        return chunk, (noisy[order] * kept).astype(np.float32), slots[:, order]
+                slots = slots.with_silent(other.draw_profiles(rng, [stranger], size))
+        slots = augment_profiles(rng, slots, self.settings, most)
+        return slots.taken(
+            rng.permutation(len(slots.profiles))
+        ) if self.settings.shuffle_speakers else slots, counted
+
+    def _features(
+        self, rng: np.random.Generator, embedder: NetworkEmbedder, meeting: Meeting, chunk: slice
+    ) -> Tensor:
+        """The encoder's inputs for a chunk of its output frames."""
+        step, needed = meeting.grid.step_seconds, (chunk.stop - chunk.start) * embedder.network.stride
+        features = embedder.inputs(meeting.signal(chunk.start * step, (chunk.stop + 1) * step))[:needed]
+        features = functional.pad(features, (0, 0, 0, needed - len(features)))[None]
+        if masks := self.settings.spec_augment:
+            augment = FeatureAugment(
+                masks.time_masks, masks.time_mask_seconds, 2, masks.band_share / 2, 0.0, 0.0
+            )
+            features = augment_features(rng, features, np.array([needed]), embedder.extractor, augment)
+        return features[0]
+
+    def _example(self, rng: np.random.Generator, meeting: Meeting, frames: int) -> Batch:
+        centre = int(rng.choice(np.flatnonzero(meeting.labelled)))
+        first = int(np.clip(centre - frames // 2, 0, meeting.frames - frames))
+        chunk = slice(first, first + frames)
+        evidence = meeting.evidence(chunk)
+        size = len(evidence.whitener)
+        slots, counted = self._slots(rng, meeting, chunk, size)
+        arrays = {
+            "voices": evidence.voices,
+            "profiles": slots.profiles,
+            "activity": slots.activity.T,
+            "counted": counted,
+        }
+        if self.unfrozen:
+            arrays |= {
+                "features": self._features(rng, self.unfrozen, meeting, chunk).numpy(),
+                "whitener": evidence.whitener,
+            }
+        elif masks := self.settings.spec_augment:
+            # An embedding's dimensions have no order, so single ones are masked, in the profiles too.
+            kept = rng.random(size) >= rng.uniform(0, masks.band_share)
+            widest = round(masks.time_mask_seconds / meeting.grid.step_seconds)
+            masked = stripes(rng, np.array([frames]), frames, masks.time_masks, widest).numpy().T
+            arrays |= {
+                "embeddings": evidence.embeddings * (kept & ~masked),
+                "profiles": slots.profiles * kept,
+            }
+        else:
+            arrays["embeddings"] = evidence.embeddings
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def batch(self, rng: np.random.Generator) -> Batch:
         meetings = [
@@ -149,44 +154,55 @@ class SondTask(Task):
         frames = min(
             meetings[0].grid.frames_in(self.settings.train.chunk_seconds), *(m.frames for m in meetings)
         )
-        chunks, profiles, activities = zip(
-            *(self._example(rng, meeting, frames) for meeting in meetings), strict=True
-        )
-        coding = power_set(max(map(len, profiles)), self.model.max_overlap)
-        classes = [
-            np.where(
-                slots[:, 0] == PADDING,
-                PADDING,
-                coding.encode(np.pad(slots > 0, ((0, 0), (0, coding.speakers - slots.shape[1])))),
-            )
-            for slots in activities
-        ]
-        return {
-            "embeddings": torch.from_numpy(np.stack([chunk.embeddings for chunk in chunks])),
-            "voices": torch.from_numpy(np.stack([chunk.voices for chunk in chunks])),
-            "profiles": pad_sequence([torch.from_numpy(each) for each in profiles], batch_first=True),
-            "present": torch.arange(coding.speakers)
-            < torch.tensor([len(each) for each in profiles])[:, None],
-            "classes": torch.from_numpy(np.stack(classes)),
+        examples = [self._example(rng, meeting, frames) for meeting in meetings]
+        batch = {
+            name: pad_sequence([example[name] for example in examples], batch_first=True)
+            for name in examples[0]
+        }
+        counts = torch.tensor([len(example["profiles"]) for example in examples])
+        coding, activity = power_set(int(counts.max()), self.model.max_overlap), batch["activity"].mT
+        classes = torch.from_numpy(np.stack([coding.encode(row) for row in activity.numpy()]))
+        return batch | {
+            "activity": activity,
+            "present": torch.arange(coding.speakers) < counts[:, None],
+            "classes": classes.masked_fill(~batch["counted"], PADDING),
         }
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
-        inputs = (batch[name] for name in ("embeddings", "voices", "profiles", "present"))
-        logits = self.model.network(*inputs, self.model.max_overlap).flatten(0, 1)
-        classes = batch["classes"].flatten()
-        coding, counted = power_set(batch["present"].shape[1], self.model.max_overlap), classes != PADDING
-        truth, predicted = (
-            coding.decode(each[counted].cpu().numpy()) for each in (classes, logits.argmax(dim=1))
+        network, counted = self.model.network, batch["counted"]
+        if self.unfrozen and network.encoder:
+            # Its normalisation keeps the speaker model's statistics, like the profiles that it is compared with.
+            embeddings = (network.encoder.eval()(batch["features"]) @ batch["whitener"]).float()
+        else:
+            embeddings = batch["embeddings"]
+        inputs = SondInputs(
+            embeddings, batch["voices"], batch["profiles"], batch["present"], self.model.max_overlap
         )
-        return functional.cross_entropy(logits, classes, ignore_index=PADDING), frame_errors(truth, predicted)
+        logits, losses = network.logits_and_losses(inputs, batch["activity"], counted)
+        logits, classes = logits[counted], batch["classes"][counted]
+        coding = power_set(batch["present"].shape[1], self.model.max_overlap)
+        errors = frame_errors(
+            batch["activity"][counted].cpu().numpy(), coding.decode(logits.argmax(dim=1).cpu().numpy())
+        )
+        loss = functional.cross_entropy(logits, classes, reduction="sum") / max(len(classes), 1)
+        return sum(losses.values(), loss), {name: value.item() for name, value in losses.items()} | errors
 
     def evaluate(self) -> dict[str, float]:
         truths, predictions = [], []
         slots = max(len(meeting.heard) for meeting in self.dev)
         for meeting in self.dev:
             evidence, truth = meeting.evidence(), meeting.activity[:, meeting.heard]
+            if self.unfrozen:
+                evidence = self.model.with_encoded(evidence, meeting.signal(), self.unfrozen)
             scores = SpeakerScores(*self.model(evidence, profiles_from(evidence.embeddings, truth)))
             padding = ((0, 0), (0, slots - truth.shape[1]))
-            truths.append(np.pad(truth, padding))
-            predictions.append(np.pad(scores.activity(evidence, Decisions()), padding))
-        return frame_errors(np.concatenate(truths), np.concatenate(predictions))
+            truths.append(np.pad(truth, padding)[meeting.labelled])
+            predictions.append(np.pad(scores.activity(evidence, Decisions()), padding)[meeting.labelled])
+        errors = frame_errors(np.concatenate(truths), np.concatenate(predictions))
+        self._high_confusions = self._high_confusions + 1 if errors["cf"] > _HIGH_CONFUSION_PERCENT else 0
+        return errors
+
+    def show(self, board: SummaryWriter, step: int) -> None:
+        if self._high_confusions == min(3, self.settings.train.evaluations):
+            say(f"  {_CONFUSION_HINT}")
+            board.add_text("hint", _CONFUSION_HINT, step)

@@ -7,14 +7,16 @@ import torch
 from frametk.data.powerset import power_set
 from frametk.data.turn_taking import draw_turns
 from frametk.inference.clustering import cluster_speakers
-from frametk.inference.diarization import Decisions, diarize
+from frametk.inference.diarization import Decisions, Given, diarize
 from frametk.inference.embedder import unit
-from frametk.inference.evidence import Evidence, whiten
+from frametk.inference.evidence import Evidence, whitener
+from frametk.inference.gallery import Gallery
+from frametk.inference.naming import stranger_threshold, with_enrolled_names
 from frametk.inference.profiles import profiles_from
 from frametk.inference.sond import SondModel
 from frametk.scoring.der import diarization_errors
 from frametk.tasks.sond import frame_errors
-from frametk.timeline import FrameGrid, Turn, labels_of
+from frametk.timeline import FrameGrid, Turn, labels_of, spans_with_voices
 
 GRID = FrameGrid(0.04, 0.0125)
 
@@ -25,7 +27,13 @@ def evidence_of(turns, seconds, room=0.0):
     activity = GRID.activity(turns, labels_of(turns), round(seconds / 0.04))
     voices, counts = unit(rng.normal(size=(activity.shape[1] + 1, 64))), activity.sum(axis=1, keepdims=True)
     embeddings = activity @ voices[1:] + room * voices[0] + rng.normal(0, 0.3, (len(activity), 64))
-    return Evidence(embeddings.astype(np.float32), (counts > np.arange(3)).astype(np.float32), GRID, seconds)
+    return Evidence(
+        embeddings.astype(np.float32), (counts > np.arange(3)).astype(np.float32), GRID, seconds, np.eye(64)
+    )
+
+
+def turns_of(evidence, sond, decisions, given=None):
+    return diarize(evidence, sond, decisions, given).turns(evidence, decisions)
 
 
 def taking_turns(speakers, rounds):
@@ -44,7 +52,7 @@ def test_whitening_uncovers_speakers_under_a_strong_nuisance():
     evidence = evidence_of(*taking_turns(3, 12))
     words = np.random.default_rng(1).normal(0, 3, (len(evidence.voices) // 5, 4)).repeat(5, axis=0)
     drowned = evidence.embeddings + np.pad(words, ((0, 0), (0, 60))).astype(np.float32)
-    whitened = whiten(drowned, evidence.voices[:, 0] > 0, GRID)
+    whitened = drowned @ whitener(drowned, evidence.voices[:, 0] > 0, GRID)
     counts = [len(cluster_speakers(replace(evidence, embeddings=each), 1.0)) for each in (drowned, whitened)]
     assert counts[0] != 3 == counts[1]
 
@@ -59,7 +67,7 @@ def test_the_overlap_detector_mends_what_clustering_misses():
     turns = draw_turns(np.random.default_rng(0), 300, speakers=3)
     evidence = evidence_of(turns, 300)
     alone, with_osd = (
-        diarization_errors(turns, diarize(evidence, None, Decisions(method))[0]).percentages()
+        diarization_errors(turns, turns_of(evidence, None, Decisions(method))).percentages()
         for method in ("clustering", "clustering_osd")
     )
     assert alone["miss"] > 8
@@ -74,7 +82,8 @@ def test_a_profile_comes_from_solo_frames_or_else_the_least_overlapped():
 class NearestProfile(torch.nn.Linear):
     """Stands in for a trained SOND."""
 
-    def forward(self, embeddings, voices, profiles, present, max_overlap):
+    def logits(self, inputs):
+        embeddings, voices, profiles, _, max_overlap = inputs
         smoothed = torch.nn.functional.avg_pool1d(embeddings.mT, 9, 1, 4).mT
         members = torch.tensor(power_set(profiles.shape[1], max_overlap).members).float()
         return (
@@ -85,7 +94,7 @@ class NearestProfile(torch.nn.Linear):
 
 def test_more_speakers_than_slots_are_all_kept():
     turns, seconds = taking_turns(21, 3)
-    found, _ = diarize(evidence_of(turns, seconds), SondModel(NearestProfile(1, 1), 16.0, 8, 2), Decisions())
+    found = turns_of(evidence_of(turns, seconds), SondModel(NearestProfile(1, 1), 16.0, 8, 2), Decisions())
     assert len(labels_of(found)) == 21
     assert diarization_errors(turns, found).percentages()["der"] < 2
 
@@ -96,3 +105,31 @@ def test_training_diagnostics_split_the_error():
     assert frame_errors(truth, found) == pytest.approx(
         {"der": 80, "mi": 40, "fa": 20, "cf": 20, "sad_mr": 25, "sad_fr": 25}
     )
+
+
+def test_given_speech_regions_overrule_the_detector():
+    evidence, sond = evidence_of(*taking_turns(2, 3)), SondModel(NearestProfile(1, 1), 16.0, 8, 2)
+    found = turns_of(evidence, sond, Decisions(), Given(speech=[Turn(2, 12, "x"), Turn(11, 22, "y")]))
+    assert spans_with_voices(found, 1) == [pytest.approx((2, 22), abs=0.04)]
+
+
+def test_a_given_first_pass_decides_who_the_speakers_are():
+    turns, seconds = taking_turns(4, 3)
+    given = Given(first_pass=turns[:3])
+    found = turns_of(evidence_of(turns, seconds), None, Decisions("clustering"), given)
+    assert len(labels_of(found)) == 3
+
+
+def test_enrolled_people_get_their_names_and_strangers_do_not():
+    turns, seconds = taking_turns(6, 2)
+    plain = evidence_of(turns, seconds)
+    activity = plain.activity(turns)
+    profiles = profiles_from(plain.embeddings, activity)
+    absent = unit(np.random.default_rng(5).normal(size=64))
+    enrolled = Gallery.of({"Bo": profiles[4], "speaker1": absent, "Ana": profiles[1]}, 64)
+    stretch = np.diag(np.geomspace(0.01, 100, 64))  # names must not depend on the recording's whitening
+    evidence = replace(plain, embeddings=plain.embeddings @ stretch, whitener=stretch)
+    threshold = stranger_threshold([(evidence, turns)], otherwise=1.0)
+    assert threshold < 0.5
+    names = with_enrolled_names([f"speaker{n}" for n in range(1, 7)], evidence, activity, enrolled, 0.5)
+    assert names == ["unknown_speaker1", "Ana", "speaker3", "speaker4", "Bo", "speaker6"]

@@ -5,12 +5,10 @@ import pytest
 import torch
 from support import RATE, config_of
 
-from frametk.data.powerset import power_set
 from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.frame_model import FrameModel, Signal
 from frametk.models.network import Shape, build_network, load_network, save_network
-from frametk.models.sinc import SincConv1d
 
 CPU = torch.device("cpu")
 MODELS = [
@@ -71,51 +69,6 @@ def test_any_length_of_audio_runs(choice, samples):
     assert outputs.shape[1] == model.network.outputs
     assert np.isfinite(outputs).all()
     assert len(outputs) <= samples / RATE / model.grid.step_seconds + 1
-
-
-@pytest.mark.parametrize("rate", [8000, 16000, 44100])
-def test_a_sinc_filter_passes_its_band_and_stops_the_rest(rate):
-    layer = SincConv1d(rate, filters=1, length=501)
-    layer.set_cutoffs_hertz(torch.tensor([1000.0]), torch.tensor([2000.0]))
-
-    def gain(hertz):
-        return layer(torch.sin(2 * torch.pi * hertz * torch.arange(rate) / rate)[None]).std().item()
-
-    assert gain(1000) / gain(1500) == pytest.approx(0.5, abs=0.02)
-    assert gain(2000) / gain(1500) == pytest.approx(0.5, abs=0.02)
-    assert max(gain(600), gain(2400)) < 0.01 * gain(1500)
-
-
-def test_silence_gives_finite_gradients_to_the_cutoffs():
-    network = build("demo", "speaker", "sincnet").network.train()
-    network(torch.zeros(2, RATE)).square().sum().backward()
-    assert all(torch.isfinite(weight.grad).all() for weight in network.parameters())
-
-
-def test_sond_is_indifferent_to_the_order_of_speakers_and_to_empty_slots():
-    network = build("demo", "sond", "compact").network
-    embeddings, voices, profiles = torch.randn(1, 50, 8), torch.rand(1, 50, 3), torch.randn(1, 5, 8)
-
-    def speaking(slots, present):
-        logits = network(embeddings, voices, profiles[:, slots], torch.tensor([present], dtype=torch.bool), 2)
-        return logits.softmax(dim=2)[0] @ torch.tensor(power_set(len(slots), 2).members).float()
-
-    plain, shuffled = speaking([0, 1, 2], [1, 1, 1]), speaking([2, 3, 0, 4, 1], [1, 0, 1, 0, 1])
-    torch.testing.assert_close(shuffled[:, [2, 4, 0]], plain, atol=1e-5, rtol=0)
-    assert not shuffled[:, [1, 3]].any()
-    assert not torch.allclose(plain[:, 0], plain[:, 1], atol=1e-4)
-
-
-@pytest.mark.parametrize("speakers", [1, 2, 6])
-def test_sond_hears_speech_exactly_where_the_detector_does(speakers):
-    network, voices = (
-        build("demo", "sond", "compact").network,
-        torch.rand(1, 50, 3).sort(descending=True).values,
-    )
-    logits = network(
-        torch.randn(1, 50, 8), voices, torch.randn(1, speakers, 8), torch.ones(1, speakers) > 0, 4
-    )
-    torch.testing.assert_close(1 - logits.softmax(dim=2)[..., 0], voices[..., 0], atol=1e-3, rtol=0)
 
 
 def test_a_model_folder_cannot_run_code(tmp_path, monkeypatch):

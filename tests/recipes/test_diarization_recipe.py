@@ -10,18 +10,23 @@ import zipfile
 import numpy as np
 import pytest
 import soundfile
-from support import RATE, ROOT, copy_recipe, run_sh
+from support import RATE, ROOT, SMALL_DEMO, copy_recipe, run_sh, run_stages, tiny_onnx_embedder
 
 from frametk.audio import read_audio, write_audio
 from frametk.data.lists import read_recordings, read_utterances
 from frametk.formats.annotations import read_annotations, write_annotation
 from frametk.formats.rttm import read_rttm
 from frametk.frontend.cmvn import Cmvn
-from frametk.timeline import labels_of
+from frametk.scoring.der import diarization_errors
+from frametk.timeline import labels_of, spans_with_voices, total_seconds
 
 
 def results_of(recipe, name="default"):
     return json.loads((recipe / "exp" / name / "results.json").read_text())
+
+
+def packed_system(recipe):
+    return json.loads((recipe / "exp/default/stages/decode/tuned.json").read_text())["packed"]
 
 
 def der(results, system):
@@ -78,13 +83,13 @@ def test_a_rerun_does_nothing_and_a_changed_model_is_refused(demo, frametk):
     assert refused.returncode == 1
     assert "osd.model.channels: 64 -> 8" in refused.stderr
     assert before == {path: path.stat().st_mtime_ns for path in (demo / "store").glob("*/*")}
-    assert frametk("status", cwd=demo).out.count(" done\n") == 14
+    assert frametk("status", cwd=demo).out.count(" done\n") == 15
 
 
 def test_the_commands_give_the_reported_score(demo, stages, model, frametk, tmp_path):
     assert frametk("diarize", model, stages / "simulate/test/audio", "-o", tmp_path).status == 0
     scored = json.loads(frametk("score", "der", stages / "simulate/test/rttm", tmp_path, "--json").out)
-    assert scored["overall"]["der"] == pytest.approx(der(results_of(demo), "sond"), abs=0.01)
+    assert scored["overall"]["der"] == pytest.approx(der(results_of(demo), packed_system(demo)), abs=0.01)
 
 
 def test_a_packed_model_runs_from_a_wheel_without_its_recipe(demo, stages, model, meeting, tmp_path):
@@ -95,7 +100,7 @@ def test_a_packed_model_runs_from_a_wheel_without_its_recipe(demo, stages, model
         wheel.extractall(tmp_path / "site")
     shutil.copytree(model, tmp_path / "model")
     shutil.copy(meeting.audio, tmp_path)
-    expected = read_rttm(stages / "decode/sets/test/sond.rttm")[meeting.id]
+    expected = read_rttm(stages / f"decode/sets/test/{packed_system(demo)}.rttm")[meeting.id]
     program = "import frametk; assert '/site/' in frametk.__file__; import frametk.__main__"
     hidden = demo.rename(demo.with_name("hidden"))
     try:
@@ -213,3 +218,103 @@ def test_raw_audio_and_textgrids_reach_a_der(stages, tmp_path):
     assert systems["sond"]["oracle"] == {"speech_regions": False, "profiles": False, "speaker_count": False}
     assert systems["sond_oracle_profiles"]["oracle"]["profiles"]
     assert "collar of 0 s" in printed
+
+
+def test_a_much_quieter_copy_gives_about_the_same_turns(model, meeting, frametk, tmp_path):
+    soundfile.write(tmp_path / meeting.audio.name, read_audio(meeting.audio, RATE) / 20, RATE, "FLOAT")
+    for audio, out in ((meeting.audio, "plain"), (tmp_path / meeting.audio.name, "quiet")):
+        frametk("diarize", model, audio, "-o", tmp_path / out)
+    scored = frametk("score", "der", tmp_path / "plain", tmp_path / "quiet", "--json")
+    assert json.loads(scored.out)["overall"]["der"] < 0.5
+
+
+def test_enrolled_people_are_named(stages, model, meeting, frametk, tmp_path):
+    talkers = sorted(
+        labels_of(meeting.turns), key=lambda who: -total_seconds(t for t in meeting.turns if t.label == who)
+    )
+    for who in talkers[:2]:
+        shutil.copytree(stages / "download/test" / who, tmp_path / "people" / who)
+    given = ("--first-pass", stages / "simulate/test/rttm", "--speech", stages / "simulate/test/rttm")
+    enrol = ("--enroll", tmp_path / "people", "--enroll-threshold", 0)
+    assert frametk("diarize", model, meeting.audio, "-o", tmp_path / "out", *given, *enrol).status == 0
+    found = read_annotations(tmp_path / "out", "speakers")[meeting.id]
+    assert total_seconds(spans_with_voices(found, 1)) == pytest.approx(
+        total_seconds(spans_with_voices(meeting.turns, 1)), rel=0.02
+    )
+    for who in talkers[:2]:
+        true, named = ([turn for turn in turns if turn.label == who] for turns in (meeting.turns, found))
+        assert diarization_errors(true, named).percentages()["der"] < 40
+
+
+@pytest.fixture
+def branch(demo, tmp_path):
+    """Another recipe folder with the small demo's store, so that only what changes is run."""
+    recipe = copy_recipe("demo", tmp_path)
+    (recipe / "store").mkdir()
+    for step in (demo / "store").glob("[a-z]*"):
+        (recipe / "store" / step.name).symlink_to(step)
+    return recipe
+
+
+def test_given_inputs_are_reported_and_leave_the_model_alone(stages, model, branch, frametk):
+    others = [str(stages / "decode/sets" / name / "clustering.rttm") for name in ("dev", "test")]
+    given = (
+        "diarize.oracle_speech=true",
+        f"diarize.first_pass_from={json.dumps(others, ensure_ascii=False)}",
+    )
+    printed = run_stages(frametk, branch, (8, 9, 10), *SMALL_DEMO, *given)
+    system = results_of(branch)["sets"]["test"]["systems"]["sond_given_inputs"]
+    assert system["oracle"] == {"speech_regions": True, "profiles": False, "speaker_count": False}
+    assert "first pass from another system" in printed
+    assert (branch / "exp/default/model/model.json").read_text() == (model / "model.json").read_text()
+
+
+def test_fine_tuning_starts_from_the_packed_model(demo, model, branch, frametk):
+    steps = ("osd.train.steps=2", "sond.train.steps=2", "osd.train.evaluations=1", "sond.train.evaluations=1")
+    run_stages(frametk, branch, (3, 4, 5, 6, 7, 8, 9), *SMALL_DEMO, f"start_from={model}", *steps)
+    before, after = (results_of(recipe)["training"] for recipe in (demo, branch))
+    assert "speaker" not in after
+    for name in ("frames", "sond"):
+        assert after[name]["history"][0]["step"] == 0
+        assert after[name]["history"][0]["dev"] == pytest.approx(before[name]["best_metrics"], abs=0.5)
+    refused = frametk("begin", "--stages", 1, "name=other", f"start_from={model}", "frontend=lfr", cwd=branch)
+    assert "frontend.lfr_m=1" in refused.err
+
+
+def test_an_untrained_sond_is_not_packed_and_training_says_why(meeting, branch, frametk, tmp_path):
+    steps = ("sond.train.steps=1", "sond.train.evaluations=1", "sond.optim.lr=0")
+    printed = run_stages(frametk, branch, (7, 8, 9, 10), *SMALL_DEMO, *steps)
+    assert "cf stays high" in printed
+    assert "the packed model uses the latter" in printed
+    frametk("diarize", branch / "exp/default/model", meeting.audio, "-o", tmp_path / "out")
+    expected = read_rttm(branch / "exp/default/stages/decode/sets/test/clustering_osd.rttm")[meeting.id]
+    assert read_annotations(tmp_path / "out", "speakers")[meeting.id] == expected
+
+
+@pytest.mark.parametrize("kind", ["onnx", "paper"])
+def test_other_networks_train_pack_and_run(kind, meeting, branch, frametk, tmp_path):
+    choice = {
+        "onnx": [f"speaker.from={tiny_onnx_embedder(tmp_path / 'embedder.onnx')}"],
+        "paper": [
+            "sond/model=paper_small",
+            "speaker/model=resnet34",
+            "sond.unfrozen_steps=2",
+            "speaker.model.blocks=[1,1,1,1]",
+            "speaker.model.channels=2",
+        ],
+    }[kind]
+    tiny = [
+        f"{part}.train.{key}"
+        for part in ("speaker", "sond")
+        for key in ("steps=3", "batch_size=2", "evaluations=1")
+    ]
+    overrides = [o for o in SMALL_DEMO if not o.startswith(("speaker", "sond"))] + choice + tiny
+    run_stages(frametk, branch, (5, 7, 8, 10), *overrides)
+    (tmp_path / "embedder.onnx").unlink(missing_ok=True)
+    decoded = branch / "exp/default/stages/decode"
+    assert ("sond_unfrozen" in json.loads((decoded / "training.json").read_text())) == (kind == "paper")
+    frametk("diarize", branch / "exp/default/model", meeting.audio, "-o", tmp_path / "out")
+    expected = read_rttm(
+        decoded / f"sets/test/{json.loads((decoded / 'tuned.json').read_text())['packed']}.rttm"
+    )
+    assert read_annotations(tmp_path / "out", "speakers")[meeting.id] == expected[meeting.id]

@@ -1,0 +1,72 @@
+"""How well a packed model counts speakers, by their number and the recording's length.
+
+python tests/benchmarks/speaker_counts.py recipes/librispeech/exp/default [dev|test]
+
+The meetings are simulated from the experiment's dev or test voices, with its settings.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from frametk.data.acoustics import Noises, Rooms
+from frametk.data.levels import levelled
+from frametk.data.simulation import Simulator
+from frametk.data.voices import load_voices
+from frametk.experiment.experiment import Experiment
+from frametk.inference.device import choose_device
+from frametk.inference.diarization import diarize
+from frametk.inference.frame_model import Signal
+from frametk.inference.packed import PackedModel
+from frametk.scoring.der import DiarizationErrors, diarization_errors
+from frametk.timeline import labels_of
+
+# Speakers, seconds and meetings.
+CASES = (
+    (1, 20, 10),
+    (2, 20, 10),
+    (3, 20, 10),
+    (1, 180, 5),
+    (4, 180, 5),
+    (10, 600, 2),
+    (20, 1200, 1),
+    (4, 3600, 1),
+)
+
+
+def meetings(folder, split, speakers, seconds, count):
+    config = Experiment(folder.parents[1], [f"name={folder.name}"], Path.cwd()).config
+    rate, prepared = config.frontend.sample_rate, folder / "stages/prepare"
+    settings = replace(config.simulate, meeting_seconds=seconds, min_speakers=speakers, max_speakers=speakers)
+    simulator = Simulator(
+        voices=load_voices(folder / "stages/voices" / split, rate),
+        patterns=[],
+        noises=Noises([], rate),
+        rooms=Rooms.listed_in(prepared, rate),
+        settings=settings,
+        sample_rate=rate,
+        for_training=False,
+    )
+    return (simulator.meeting(np.random.default_rng([speakers, seconds, number])) for number in range(count))
+
+
+def main(folder, split="test"):
+    folder = Path(folder).resolve()
+    model = PackedModel.load(folder / "model", choose_device("auto"))
+    classifier, diarizer = model.classifier, model.diarizer
+    print("speakers | seconds | DER | found/true")
+    for case in CASES:
+        errors, counts = DiarizationErrors(), []
+        for samples, reference in meetings(folder, split, *case):
+            signal = Signal(levelled(samples, classifier.extractor.sample_rate), classifier.extractor)
+            evidence = diarizer.listen(signal, classifier(signal), classifier.grid)
+            turns = diarize(evidence, diarizer.sond, diarizer.decisions).turns(evidence, diarizer.decisions)
+            errors += diarization_errors(reference, turns)
+            counts.append(f"{len(labels_of(turns))}/{len(labels_of(reference))}")
+        print(f"{case[0]} | {case[1]} | {errors.percentages()['der']:.1f} | {' '.join(counts)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
