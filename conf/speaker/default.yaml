@@ -14,7 +14,7 @@ optim:
   warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
   clip_norm: 5.0
 train:
-  steps: 5000
+  steps: 4500
   batch_size: 64
   chunk_seconds: 1.28
   evaluations: 10  # on dev, evenly spaced

@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from frametk.cli import convert, infer, new_recipe, recipe, score, speakers
+from frametk.cli import compare, convert, infer, new_recipe, recipe, report, score, speakers
 from frametk.errors import UserError
 from frametk.progress import say
 
@@ -13,7 +13,7 @@ from frametk.progress import say
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="frametk", description="Label audio frame by frame.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (infer, speakers, score, convert, new_recipe, recipe):
+    for module in (infer, speakers, score, report, compare, convert, new_recipe, recipe):
         module.add_parser(commands)
     args = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

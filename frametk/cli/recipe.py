@@ -84,8 +84,8 @@ def _begin(args: argparse.Namespace) -> int:
     return 0
 
 
-def _run_step(name: str, job: "Job") -> None:
-    importlib.import_module(f"frametk.stages.{name}").run(job)
+def _run_step(module: str, job: "Job") -> None:
+    importlib.import_module(f"frametk.stages.{module}").run(job)
 
 
 def _stage(args: argparse.Namespace) -> int:
@@ -96,7 +96,7 @@ def _stage(args: argparse.Namespace) -> int:
         raise UserError(f"This recipe's config has nothing for stage {args.number}. Take it out of run.sh.")
     experiment.begin(steps, [args.number], force=False)
     for name in names:
-        experiment.run(steps, name, functools.partial(_run_step, name))
+        experiment.run(steps, name, functools.partial(_run_step, steps[name].step.module or name))
     if "score" in names:
         print((experiment.folder / "RESULTS.md").read_text(encoding="utf-8"))
     if "pack" in names:

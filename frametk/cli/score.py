@@ -4,7 +4,6 @@ import argparse
 import json
 from typing import Any
 
-from frametk.cli import compare, report
 from frametk.cli.scoring_options import add_scoring_options, add_sides, score_files, warn_of_unpaired
 
 
@@ -21,8 +20,6 @@ def add_parser(commands: Any) -> None:
         add_scoring_options(parser, der=name == "der", events=name == "events")
         parser.add_argument("--json", action="store_true", help="print every figure as JSON")
         parser.set_defaults(run=_score)
-    report.add_parser(commands)
-    compare.add_parser(commands)
 
 
 def _score(args: argparse.Namespace) -> int:

@@ -1,6 +1,5 @@
 """An experiment, exp/<name>/: its remembered overrides, its results, and links to its steps in the store."""
 
-import importlib
 import itertools
 import os
 import re
@@ -35,7 +34,6 @@ class Job:
     inputs: dict[str, Path]  # the folders of the steps that it needs
     out: Path
     recipe: Path
-    module: str = ""  # of frametk.stages, which does the work
 
     @property
     def jobs(self) -> int:
@@ -141,14 +139,10 @@ class Experiment:
         """Do a step's work, unless the store has its output."""
         planned = steps[name]
         say(f"Stage {planned.step.stage}: {name}" + (" is up to date" if planned.done else ""))
-        if planned.step.module:
-            work = importlib.import_module(f"frametk.stages.{planned.step.module}").run
         if not planned.done:
             config = restrict(self.config, (*planned.step.reads, "runtime"))
             inputs = {needed: steps[needed].folder for needed in planned.step.needs}
-            planned.build(
-                lambda out: work(Job(config, inputs, out, self.recipe, planned.step.module or name))
-            )
+            planned.build(lambda out: work(Job(config, inputs, out, self.recipe)))
             self._set_aside(planned.step)
         self._adopt(planned)
 

@@ -77,7 +77,7 @@ STEPS = (
     Step(
         9,
         "score",
-        2,
+        3,
         ("decode",),
         ("score", "report"),
         publishes=_RESULTS,
