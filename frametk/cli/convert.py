@@ -1,6 +1,7 @@
 """`frametk convert`: annotations or CMVN from one format to another."""
 
 import argparse
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -66,12 +67,17 @@ def add_parser(commands: Any) -> None:
 def _format_of(args: argparse.Namespace) -> str:
     if args.format:
         return str(args.format)
-    if args.input.suffix.lower() == ".mvn":
+    if args.input.suffix.lower() == ".mvn" != args.output.suffix.lower():
         return "kaldi"
     by_suffix = {suffix.lower(): name for name, suffix in _SUFFIXES.items()} | {".mvn": "funasr"}
     if args.output.suffix.lower() not in by_suffix:
         raise UserError(f"{args.output} does not show the format. Add --format, such as --format textgrid.")
     return by_suffix[args.output.suffix.lower()]
+
+
+def _overlaps_itself(turns: Sequence["Turn"]) -> bool:
+    ordered = sorted(turns, key=lambda turn: (turn.label, turn))
+    return any(a.label == b.label and a.end > b.start for a, b in itertools.pairwise(ordered))
 
 
 def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["Turn"]], "Kind"]:
@@ -93,6 +99,11 @@ def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["T
         raise UserError(
             f"In {args.input}, the labels could be the tiers' names or the intervals' texts. "
             "Add --kind speakers for the names, or --kind events for the texts."
+        )
+    if file_format == "textgrid" and any(map(_overlaps_itself, events.values())):
+        raise UserError(
+            f"In {args.input}, a label overlaps itself, which no tier can hold. Add --kind speakers to join "
+            "such turns, or --kind events to keep them apart on further tiers."
         )
     return events, "events"
 
@@ -151,6 +162,11 @@ def _annotation_writers(args: argparse.Namespace, file_format: str) -> dict[Path
             (write_audacity if file_format == "audacity" else write_event_json)(path, turns[names[0]])
 
     targets = _targets(args.output, file_format, list(turns))
+    empty = [name for names in targets.values() if len(names) > 1 for name in names if not turns[name]]
+    if empty and file_format != "csv":
+        say(
+            f"{len(empty)} recording(s) without labels, first '{empty[0]}', get no line. A folder or CSV keeps them."
+        )
     return {path: partial(write, names) for path, names in targets.items()}
 
 

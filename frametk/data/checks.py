@@ -14,6 +14,7 @@ from frametk.data.findings import some_of
 from frametk.data.intake import Inspected, inspect_audio
 from frametk.data.people import people_of
 from frametk.errors import UserError
+from frametk.formats.text import as_text
 from frametk.progress import parallel_map
 from frametk.timeline import Turn, labels_of, merge_spans, spans_with_voices, total_seconds
 
@@ -170,7 +171,8 @@ class Checker:
         """The original files by their real paths and by their samples, which give a copy away."""
         sounds: dict[str, str] = {}
         for original, digest in map(self._sources.__getitem__, dict.fromkeys(each.audio for each in listed)):
-            sounds |= dict.fromkeys(filter(None, (os.path.realpath(original), digest)), str(original))
+            real, shown = (as_text(name) for name in (os.path.realpath(original), str(original)))
+            sounds |= dict.fromkeys(filter(None, (real, digest)), shown)
         return sounds
 
     def people(self, recordings: Sequence[Recording]) -> dict[str, str]:
@@ -213,9 +215,9 @@ def _seconds_with_voices(recordings: Sequence[Recording], at_least: int) -> floa
 
 def describe_recordings(recordings: Sequence[Recording], kind: str = "speakers") -> str:
     seconds, whole = sum(r.labelled_seconds for r in recordings), sum(r.seconds for r in recordings)
-    size = f"{len(recordings)} recordings, {seconds / 3600:.2f} h"
-    if seconds < 0.999 * whole:
-        size += f" labelled of {whole / 3600:.2f}"
+    size = f"{len(recordings)} recordings, {whole / 3600:.2f} h"
+    if seconds < 0.995 * whole:
+        size += f" ({seconds / whole:.0%} labelled)"
     turns = [turn for recording in recordings for turn in recording.labelled_turns]
     if kind == "events":
         time: Counter[str] = Counter()

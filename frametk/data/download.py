@@ -71,7 +71,8 @@ def fetch(url: str, downloads: Path, name: str | None = None) -> Path:
                 if _size(partial) <= before:
                     raise UserError(
                         f"The download failed ({error}). Run again to carry on from here, or fetch {url} by hand "
-                        f"and save it as {target}, or name an unpacked copy as the recipe's README says."
+                        f"and save it as {target}, or give an unpacked copy in corpus.dir (or "
+                        "corpus.references, corpus.noise_dir or corpus.rir_dir, for those)."
                     ) from error
         version.unlink(missing_ok=True)
     return target

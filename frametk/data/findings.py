@@ -20,6 +20,14 @@ def some_of(names: Iterable[object]) -> str:
     return ", ".join(ordered[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
+def _exclusion(names: Iterable[str]) -> str:
+    """The override, ready to paste into a shell."""
+    items = (
+        name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False) for name in names
+    )
+    return shlex.quote(f"corpus.exclude=[{','.join(items)}]")
+
+
 @dataclass
 class Findings:
     problems: list[str] = field(default_factory=list)  # these stop the stage
@@ -45,13 +53,11 @@ class Findings:
             return
         problems = list(dict.fromkeys(self.problems))
         lines = [f"  {problem}" for problem in problems]
-        if names := list(dict.fromkeys([*excluded, *self.culprits])) if self.culprits else []:
-            listed = (
-                name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False)
-                for name in names
+        names = list(dict.fromkeys([*excluded, *self.culprits]))
+        if self.culprits:
+            lines.append(
+                f"Mend these, or go on without the recordings concerned by adding {_exclusion(names)}"
             )
-            override = shlex.quote(f"corpus.exclude=[{','.join(listed)}]")
-            lines.append(f"Mend these, or go on without the recordings concerned by adding {override}")
         if len(problems) > _PROBLEMS_SHOWN or len(names) > 2 * _PROBLEMS_SHOWN:
             full_list.write_text("\n".join(lines) + "\n", encoding="utf-8", errors="backslashreplace")
             lines = [*lines[: min(len(problems), _PROBLEMS_SHOWN)], f"The whole list is in {full_list}"]

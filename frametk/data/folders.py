@@ -12,7 +12,7 @@ from frametk.data.commands import read_listed_sources
 from frametk.data.corpus import SPLITS, Reading, Recording, Utterance
 from frametk.data.findings import some_of
 from frametk.data.lists import read_utterances
-from frametk.data.pairing import Entry, Pairing
+from frametk.data.pairing import Entry, Pairing, in_use
 from frametk.data.people import name_speakers
 from frametk.errors import UserError
 from frametk.files import walk_files
@@ -97,20 +97,19 @@ def _read_entries(
         with reading.findings.collecting():
             listed += _read_kaldi_directory(directory, split_of(directory / "wav.scp"), reading)
 
-    # Beside Kaldi directories, only other splits' folders count: the rest is where their audio lies.
-    files = [f for f in files if not kaldi or (split_of(f) and not any(map(f.is_relative_to, kaldi)))]
-    if kaldi:
-        files = [file for file in files if split_of(file) not in {split_of(d / "wav.scp") for d in kaldi}]
+    if kaldi:  # beside these, only UEMs and other splits' folders count: the rest is where their audio lies
+        taken = {None, *(split_of(directory / "wav.scp") for directory in kaldi)}
+        outside = [file for file in files if not any(map(file.is_relative_to, kaldi))]
+        files = [file for file in outside if is_uem(file) or split_of(file) not in taken]
     elif not any(map(is_audio, files)):
         raise UserError(
             f"{folder} holds no audio. Give a folder with {', '.join(sorted(AUDIO_SUFFIXES))} files."
         )
     entries = [Entry(recording_id(file), file, split_of(file)) for file in files if is_audio(file)]
     entries = [entry for entry in entries if entry.id not in reading.exclude]
-    pairing = Pairing(entries, reading, split_of)
+    pairing = Pairing(listed + entries, reading, split_of)
     pairing.add_files([file for file in files if not is_audio(file)])
-    has_splits = any(entry.split for entry in entries)
-    pairing.require_labels([entry for entry in entries if entry.split or not has_splits], folder)
+    pairing.require_labels(in_use(entries), folder)
     return listed + entries
 
 
@@ -149,6 +148,6 @@ def read_split_folder(folder: Path, reading: Reading) -> dict[str, list[Recordin
     entries = _read_entries(folder, files, split_of, reading)
     if outside := [entry.audio.relative_to(folder) for entry in entries if not entry.split]:
         reading.findings.notes.append(f"outside train, dev and test, so not used: {some_of(outside)}")
-    entries = [entry for entry in entries if entry.split]
+    entries = in_use(entries)
     recordings = list(zip(entries, _recordings(entries, reading), strict=True))
     return {split: [recording for entry, recording in recordings if entry.split == split] for split in SPLITS}

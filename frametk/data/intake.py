@@ -14,6 +14,7 @@ from frametk.errors import UserError
 # libsndfile logs a chunk that is longer than the file, and then reads what there is.
 _SHORT_CHUNK = re.compile(r"(data|SSND|Riff size) : (\d+) \(should be (\d+)\)")
 _STREAMED_WAV_BYTES = 0x7F000000  # a program that writes to a pipe puts a size of about 2 or 4 GB
+_UNLISTABLE = re.compile(r"[\r\n\ud800-\udfff]")  # line breaks, and bytes that are not UTF-8
 _SLACK_BYTES = 64
 _LONGEST_OGG_PAGE = 65307
 _OGG_HEADER_BYTES = 27
@@ -68,7 +69,7 @@ def _cut_short(path: Path) -> UserError:
 
 
 def inspect_audio(path: Path, channel: int | None, copy: Path, read_all: bool) -> Inspected:
-    """`copy` is written if a channel must be picked or the format allows no quick, exact seeking.
+    """`copy` is written if a channel must be picked, seeking is slow or inexact, or no list can hold the path.
 
     Without `read_all`, which is too slow for a million utterances, only the header and the end are checked.
     """
@@ -77,7 +78,7 @@ def inspect_audio(path: Path, channel: int | None, copy: Path, read_all: bool) -
             raise _cut_short(path)
         is_awkward = file.format == "MP3" or file.frames == UNKNOWN_LENGTH or ffmpeg_container(path)
         writer = None
-        if is_awkward or (channel and file.channels > 1):
+        if is_awkward or _UNLISTABLE.search(str(path)) or (channel and file.channels > 1):
             copy.parent.mkdir(parents=True, exist_ok=True)
             writer = stack.enter_context(soundfile.SoundFile(copy, "w", file.samplerate, 1, "PCM_16"))
         skipped = 0 if read_all or writer is not None else max(file.frames - 1, 0)

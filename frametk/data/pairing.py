@@ -35,6 +35,11 @@ class Entry:
         return Recording(self.id, self.audio, self.turns or [], regions=merge_spans(self.regions) or None)
 
 
+def in_use(entries: Sequence[Entry]) -> list[Entry]:
+    """Where there are splits, audio outside them is not."""
+    return [entry for entry in entries if entry.split] or list(entries)
+
+
 def _loosely(name: str) -> str:
     """Labels often name a recording in another case, or with its folder and extension."""
     file = Path(PureWindowsPath(name).name)
@@ -132,12 +137,10 @@ class Pairing:
     def add_files(self, files: Sequence[Path]) -> None:
         """Takes what is labels or a UEM among any files."""
         files = [file for file in files if _loosely(recording_id(file)) not in self._excluded]
-        frontend, arrays = (
-            self._reading.frontend,
-            [entry.audio.with_suffix(".npy") for entry in self._entries],
-        )
+        frontend, entries = self._reading.frontend, in_use(self._entries)
+        arrays = [entry.audio.with_suffix(".npy") for entry in entries]
         if frontend and all(map(Path.is_file, arrays)):
-            for entry, array in zip(self._entries, arrays, strict=True):
+            for entry, array in zip(entries, arrays, strict=True):
                 entry.turns = []
                 with self._findings.collecting(entry.id):
                     entry.turns = read_frame_array(array, entry.audio, frontend, self._reading.encoding)
@@ -159,7 +162,7 @@ class Pairing:
                         if not regions:
                             self._findings.problem(f"{file} gives '{name}' a region of no length.", owner.id)
         # One UEM may serve a larger corpus, but a mistyped name would leave unlabelled audio in use.
-        if lonely and not all(entry.regions for entry in self._entries):
+        if lonely and not all(entry.regions for entry in entries):
             self._findings.problem(
                 f"{min(lonely.values())} has regions without audio: {some_of(lonely)}. Give each pair one name.",
                 *lonely,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from frametk.errors import UserError
 from frametk.files import write_text
-from frametk.formats.text import as_field, distinct_fields, numbered_lines, parse_span
+from frametk.formats.text import as_field, as_text, distinct_fields, numbered_lines, parse_span
 from frametk.timeline import Turn
 
 _LAYOUT = "SPEAKER recording 1 onset duration <NA> <NA> speaker <NA> <NA>"
@@ -24,8 +24,7 @@ _SPACED_NAMES = re.compile(
 
 def recording_id(path: Path) -> str:
     """The name that annotations know a file by: its stem, as one field."""
-    # Bytes of a file name that are not UTF-8 could not be written to a list.
-    return as_field(path.stem.encode(errors="backslashreplace").decode())
+    return as_field(as_text(path.stem))
 
 
 def _speaker_line(fields: list[str], place: str) -> tuple[str, ...]:

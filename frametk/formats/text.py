@@ -86,6 +86,11 @@ def as_field(name: str) -> str:
     return re.sub(r"\s+", "_", name.strip()) or "_"
 
 
+def as_text(file_name: str) -> str:
+    """With escapes for any bytes that are not UTF-8, which could not be written to a list."""
+    return file_name.encode(errors="backslashreplace").decode()
+
+
 def name_key(name: str) -> str:
     """What two spellings of a name share: case, spaces and the way that accents are encoded do not count."""
     return unicodedata.normalize("NFC", as_field(name).casefold())

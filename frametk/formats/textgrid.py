@@ -14,6 +14,10 @@ from frametk.timeline import Turn, labels_of, merge_turns
 Kind = Literal["speakers", "events"]
 
 _SPEAKER_TIER = re.compile(r"speakers?|spk|diari[sz]ation|说话人", re.IGNORECASE)
+_TRANSCRIPT_TIER = re.compile(
+    r"word|text|transcri|phone|ortho|utterance|sentence|comment|文本|内容", re.IGNORECASE
+)
+_NAME = re.compile(r"[\w-]{1,20}( [\w-]{1,20})?")
 _TOKEN = re.compile(
     r"""
       "(?P<string>[^"]*(?:""[^"]*)*)"
@@ -84,14 +88,15 @@ def _read_tier(values: _Values) -> _Tier:
 def _lists_speakers(tier: _Tier) -> bool:
     """Whether the tier's texts are speakers' names. Those come again, where a transcript's lines do not."""
     names = labels_of(tier.texts)
-    is_names = len(names) < 0.8 * len(tier.texts) or all(len(name.split()) <= 2 for name in names)
+    is_names = len(names) < 0.8 * len(tier.texts) or (len(names) <= 8 and all(map(_NAME.fullmatch, names)))
     return bool(_SPEAKER_TIER.fullmatch(tier.name)) and is_names and names not in ([], [tier.name])
 
 
 def _speaker_turns(tiers: Sequence[_Tier], not_speech: re.Pattern[str] | None) -> Iterator[Turn]:
     tiers = [tier for tier in tiers if tier.has_intervals]
-    if listing := list(filter(_lists_speakers, tiers)):
-        yield from (turn for tier in listing for turn in tier.texts)
+    telling = [tier for tier in tiers if tier.texts and not _TRANSCRIPT_TIER.match(tier.name)]
+    if len(telling) == 1 and _lists_speakers(telling[0]):
+        yield from telling[0].texts
         return
     for tier in tiers:
         for start, end, text in tier.texts:

@@ -1,8 +1,10 @@
 """Stage 1 on a user's own folder or Kaldi directory."""
 
 import json
+import os
 import shlex
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -227,6 +229,14 @@ def test_split_folders_under_other_names_and_in_parallel_trees(tmp_path, folders
     assert reading.findings.problems == []
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_file_name_from_a_gbk_archive(stage_1, corpus):
+    for file in list((corpus / "dev").iterdir()):
+        file.rename(file.with_stem(os.fsdecode("会议".encode("gbk"))))
+    (recording,) = stage_1().recordings("dev").values()
+    assert (len(recording.turns), len(read_audio(recording.audio, RATE))) == (3, SECONDS * RATE)
+
+
 def test_a_missing_dev_comes_out_of_train_and_never_out_of_test(stage_1, corpus):
     shutil.move(corpus / "dev", corpus / "train")
     done = stage_1()
@@ -294,7 +304,9 @@ def test_segments_and_utt2spk_serve_as_labels(stage_1, corpus):
     lists = {"wav_scp": "r dev0.wav", "segments": "u r 0 2\nv r 1.0 -1", "utt2spk": "u Ana\nv Bo"}
     (corpus / "dev/dev0.rttm").unlink()
     write_lists(corpus / "dev", **lists)
-    assert stage_1().recordings("dev")["r"].turns == [(0, 2, "Ana"), (1, SECONDS, "Bo")]
+    (corpus / "all.uem").write_text("r 1 0 5\n")
+    recording = stage_1().recordings("dev")["r"]
+    assert (recording.turns, recording.regions) == ([(0, 2, "Ana"), (1, SECONDS, "Bo")], [(0, 5)])
     write_lists(corpus / "dev", utt2spk="u r\nv r")
     assert "and no speakers" in stage_1().log
 

@@ -65,6 +65,14 @@ def test_a_textgrid_whose_labels_are_unclear_needs_the_kind(frametk, tmp_path):
     assert (tmp_path / "a.txt").read_text() == "1.000000\t2.000000\thello\n"
 
 
+def test_a_speaker_who_overlaps_themselves_does_not_become_two(frametk, tmp_path):
+    (tmp_path / "a.txt").write_text("0\t2\tAna\n1\t3\tAna\n")
+    command = ("convert", tmp_path / "a.txt", "-o", tmp_path / "a.TextGrid")
+    assert "--kind" in frametk(*command).err
+    frametk(*command, "--kind", "speakers")
+    assert read_annotations(tmp_path / "a.TextGrid", "speakers") == {"a": [(0, 3, "Ana")]}
+
+
 def test_nothing_is_overwritten_or_written_outside_the_folder(frametk, rttm, tmp_path):
     before = rttm.read_bytes()
     assert "--overwrite" in frametk("convert", rttm, "-o", rttm).err

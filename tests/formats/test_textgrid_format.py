@@ -1,4 +1,5 @@
 import pytest
+from corpus_support import write_short_textgrid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from praatio import textgrid as praat
@@ -86,3 +87,17 @@ def test_a_round_trip_through_praatio(tmp_path_factory, turns, kind, form):
     assert sorted(Turn(*entry) for tier in grid.tiers for entry in tier.entries) == expected
     grid.save(str(path), form, includeBlankSpaces=True)
     assert read_textgrid(path, "events") == expected
+
+
+@pytest.mark.parametrize(
+    ("tiers", "speakers"),
+    [
+        ({"Speaker": ["Ana", "Bo"], "words": ["hello", "there"]}, ["Ana", "Bo"]),
+        ({"Speaker": ["talk", "laugh"], "Listener": ["talk"]}, ["Listener", "Speaker"]),
+        ({"speaker": ["Well, let us begin.", "Any questions?"]}, ["speaker"]),
+    ],
+)
+def test_a_tier_of_speakers_names_is_told_from_a_speakers_tier(tmp_path, tiers, speakers):
+    intervals = {name: [(i, i + 1, text) for i, text in enumerate(texts)] for name, texts in tiers.items()}
+    write_short_textgrid(tmp_path / "a.TextGrid", intervals)
+    assert sorted({turn.label for turn in read_textgrid(tmp_path / "a.TextGrid", "speakers")}) == speakers
