@@ -126,9 +126,14 @@ def read_labelled_folder(folder: Path, reading: Reading) -> list[Recording]:
 
 
 def read_split_folder(folder: Path, reading: Reading) -> dict[str, list[Recording]]:
-    """By the train, dev and test folders at any depth. Without any, all is train, and stage 1 divides it."""
+    """By the train, dev and test folders or RTTMs. Without any, all is train, and stage 1 divides it."""
     files = [] if (folder / "wav.scp").is_file() else list(walk_files(folder))
     names = {part.lower() for file in files for part in file.relative_to(folder).parts[:-1]}
+    # train.rttm is a split's labels, unless there is a train.wav.
+    stems = {file.stem for file in files if is_audio(file)}
+    rttms = {f: f.stem.lower() for f in files if f.suffix.lower() == ".rttm" and f.stem not in stems}
+    if "train" in rttms.values():
+        names |= set(rttms.values())
     present = {_SPLIT_FOLDERS[name] for name in names & _SPLIT_FOLDERS.keys()}
     if "train" not in present:
         if present:
@@ -142,7 +147,7 @@ def read_split_folder(folder: Path, reading: Reading) -> dict[str, list[Recordin
         roles |= dict.fromkeys(_EVAL_FOLDERS, "dev" if "test" in present else "test")
 
     def split_of(file: Path) -> str | None:
-        parts = (part.lower() for part in file.relative_to(folder).parts[:-1])
+        parts = [*map(str.lower, file.relative_to(folder).parts[:-1]), rttms.get(file, "")]
         return next((roles[part] for part in parts if part in roles), None)
 
     entries = _read_entries(folder, files, split_of, reading)

@@ -47,7 +47,7 @@ def _loosely(name: str) -> str:
 
 
 class Pairing:
-    """A label file in a split's folder speaks only of that split's audio."""
+    """A split's label file speaks only of that split's audio, and draws in audio that is in no split."""
 
     def __init__(
         self,
@@ -66,7 +66,9 @@ class Pairing:
 
     def _named(self, name: str, file: Path) -> list[Entry]:
         split = self._split_of(file)
-        near = [entry for entry in self._by_name.get(_loosely(name), []) if split in (None, entry.split)]
+        near = self._by_name.get(_loosely(name), [])
+        if split:
+            near = [e for e in near if e.split == split] or [e for e in near if e.split is None]
         near = [entry for entry in near if entry.id == name] or near
         return [entry for entry in near if entry.audio.parent == file.parent] or near
 
@@ -124,6 +126,7 @@ class Pairing:
             for owner in owners:
                 if owner.turns is None:
                     owner.turns, owner.labelled_by = turns, file
+                    owner.split = owner.split or self._split_of(file)
                 elif not are_alike(owner.turns, turns):
                     self._findings.problem(
                         f"{owner.labelled_by} and {file} both describe the recording '{owner.id}', and they "
@@ -162,7 +165,7 @@ class Pairing:
                         if not regions:
                             self._findings.problem(f"{file} gives '{name}' a region of no length.", owner.id)
         # One UEM may serve a larger corpus, but a mistyped name would leave unlabelled audio in use.
-        if lonely and not all(entry.regions for entry in entries):
+        if lonely and not all(entry.regions for entry in in_use(self._entries)):
             self._findings.problem(
                 f"{min(lonely.values())} has regions without audio: {some_of(lonely)}. Give each pair one name.",
                 *lonely,

@@ -229,6 +229,16 @@ def test_split_folders_under_other_names_and_in_parallel_trees(tmp_path, folders
     assert reading.findings.problems == []
 
 
+@pytest.mark.parametrize("labels", ["{split}.rttm", "rttm/{split}/labels.rttm"])
+def test_audio_in_one_folder_takes_the_split_of_its_labels(tmp_path, labels):
+    for split, name in zip(SPLITS, "cab", strict=True):
+        write_sound(tmp_path / "wav" / f"{name}.wav", TURNS)
+        write_rttm(tmp_path / labels.format(split=split), {name: TURNS})
+    found = read_split_folder(tmp_path, reading := Reading())
+    assert [[r.id for r in found[split]] for split in SPLITS] == [["c"], ["a"], ["b"]]
+    assert reading.findings.problems == []
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_a_file_name_from_a_gbk_archive(stage_1, corpus):
     for file in list((corpus / "dev").iterdir()):

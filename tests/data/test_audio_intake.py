@@ -63,8 +63,9 @@ def test_every_kind_is_noticed_when_cut_short(tmp_path, name, read_all):
         inspect_audio(path, None, tmp_path / "copy.wav", read_all)
 
 
-def test_a_long_mp3_equals_its_decoding_in_one_piece(tmp_path):
-    soundfile.write(tmp_path / "a.mp3", np.tile(burst(RATE), 12), RATE)
+def test_an_mp3_read_in_blocks_equals_its_decoding_in_one_piece(tmp_path, monkeypatch):
+    monkeypatch.setattr("frametk.audio._BLOCK_SAMPLES", 10_000)
+    soundfile.write(tmp_path / "a.mp3", burst(RATE), RATE)
     assert read_audio(tmp_path / "a.mp3", RATE) == pytest.approx(
         soundfile.read(tmp_path / "a.mp3")[0], abs=1e-6
     )
