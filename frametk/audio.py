@@ -64,7 +64,7 @@ def _decode_with_ffmpeg(path: Path, container: str, target: Path) -> Path:
 
 class _Sequential(soundfile.SoundFile):
     def seekable(self) -> bool:
-        """soundfile seeks after every read where it can, and in an MP3 each seek spoils a frame."""
+        """soundfile seeks after every read where it can, and in an MP3 a seek can spoil a frame."""
         return False
 
 

@@ -65,7 +65,8 @@ def test_every_kind_is_noticed_when_cut_short(tmp_path, name, read_all):
 
 def test_an_mp3_read_in_blocks_equals_its_decoding_in_one_piece(tmp_path, monkeypatch):
     monkeypatch.setattr("frametk.audio._BLOCK_SAMPLES", 10_000)
-    soundfile.write(tmp_path / "a.mp3", burst(RATE), RATE)
+    # At a low, constant bit rate, frames borrow bits from those before them.
+    soundfile.write(tmp_path / "a.mp3", burst(RATE), RATE, bitrate_mode="CONSTANT", compression_level=0.9)
     assert read_audio(tmp_path / "a.mp3", RATE) == pytest.approx(
         soundfile.read(tmp_path / "a.mp3")[0], abs=1e-6
     )
