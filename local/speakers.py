@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frametk.audio import is_audio
 from frametk.data.corpus import SPLITS, Contents, Reading, Utterance, split_names
-from frametk.data.lists import read_utterances
+from frametk.data.folders import read_kaldi_speech
 from frametk.data.speaker_folders import read_speaker_folder
 from frametk.experiment.corpus_script import load_corpus_script
 from frametk.files import walk_files
@@ -39,7 +39,7 @@ def _unwrapped(folder: Path) -> Path:
 
 def _read(folder: Path, reading: Reading) -> list[Utterance]:
     folder = _unwrapped(folder)
-    return read_utterances(folder, reading.encoding) if _is_kaldi(folder) else read_speaker_folder(folder)
+    return read_kaldi_speech(folder, reading) if _is_kaldi(folder) else read_speaker_folder(folder)
 
 
 def _parts(folder: Path) -> Sequence[tuple[str, Path]]:

@@ -2,17 +2,11 @@
 # A recipe's run.sh sources this file, lists its stages with `stage N NAME`, and calls `run_stages "$@"`.
 
 stage_numbers=()
-stage_sections=() # by number, the config section without which an optional stage is skipped
 stage_list=
 
 stage() {
     stage_numbers+=("$1")
     stage_list+=$(printf '  %2d %-9s %s' "$1" "$2" "${3:-}")$'\n'
-}
-
-optional_stage() {
-    stage "$@"
-    stage_sections[$1]=$2
 }
 
 usage() {
@@ -41,17 +35,6 @@ END
 refuse() {
     echo "Error: $1 See run.sh --help." >&2
     exit 2
-}
-
-# is_switched_on N KEY=VALUE...: whether these settings give stage N anything to do.
-is_switched_on() {
-    local section=${stage_sections[$1]:-} override single=() config
-    [[ -n $section ]] || return 0
-    for override in "${@:2}"; do
-        if ! $sweep || [[ $override != *,* ]]; then single+=("$override"); fi
-    done
-    config=$(frametk config ${single[@]+"${single[@]}"}) || exit
-    grep -q "^$section:" <<<"$config"
 }
 
 run_stages() {
@@ -91,6 +74,10 @@ run_stages() {
             *) refuse "'$option' is neither an option nor KEY=VALUE." ;;
         esac
     done
+    for number in "${stage_numbers[@]}"; do
+        if ((number >= first && number <= last)); then selected+=("$number"); fi
+    done
+    [[ ${#selected[@]} -gt 0 ]] || refuse "this recipe has no stage from $first to $last."
 
     if [[ $(command -v frametk || true) =~ ^("$FRAMETK_ROOT"/.venv/.*)?$ ]]; then
         bash "$FRAMETK_ROOT/local/setup.sh" demo
@@ -103,10 +90,6 @@ run_stages() {
         frametk config "$@"
         return
     fi
-    for number in "${stage_numbers[@]}"; do
-        if ((number >= first && number <= last)) && is_switched_on "$number" "$@"; then selected+=("$number"); fi
-    done
-    [[ ${#selected[@]} -gt 0 ]] || refuse "this recipe has no stage from $first to $last."
     set -- --stages "$(IFS=, && echo "${selected[*]}")" ${force[@]+"${force[@]}"} "$@"
     if $sweep; then
         frametk sweep "$@"

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from frametk.cli.sweep import run_sweep
-from frametk.errors import UserError
 from frametk.progress import say
 
 if TYPE_CHECKING:
@@ -93,7 +92,8 @@ def _stage(args: argparse.Namespace) -> int:
     steps = experiment.plan()
     names = [name for name, planned in steps.items() if planned.step.stage == args.number]
     if not names:
-        raise UserError(f"This recipe's config has nothing for stage {args.number}. Take it out of run.sh.")
+        say(f"Stage {args.number} has nothing to do with these settings")
+        return 0
     experiment.begin(steps, [args.number], force=False)
     for name in names:
         experiment.run(steps, name, functools.partial(_run_step, steps[name].step.module or name))

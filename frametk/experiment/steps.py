@@ -37,9 +37,9 @@ _RESULTS = ("results.json", "RESULTS.md", "report.html", "plots")
 # Of a recipe that labels frames: sound events, or who spoke when.
 STEPS = (
     Step(0, "download", 1, (), ("corpus.dir", "corpus.script", "corpus.options")),
-    Step(1, "prepare", 2, ("download",), CORPUS_KEYS),
+    Step(1, "prepare", 3, ("download",), CORPUS_KEYS),
     # Apart from the other lists, so that a new test set retrains nothing.
-    Step(1, "test_sets", 1, ("prepare",), ("corpus.test_meetings", *READING_KEYS)),
+    Step(1, "test_sets", 2, ("prepare",), ("corpus.test_meetings", *READING_KEYS)),
     Step(2, "voices", 1, ("prepare",), _VOICES, "voices"),
     Step(
         2,

@@ -26,6 +26,7 @@ _SYSTEM_TITLES = {
     "clustering_osd": "clustering with OSD",
     "sond": "SOND",
     "sond_oracle_profiles": "SOND, oracle profiles",
+    "sond_given_inputs": "SOND with given inputs",
 }
 _LARGEST_MATRIX = 40
 _HEADLINES = (

@@ -129,7 +129,11 @@ def run(job: Job) -> None:
         if systems:
             systems.write_rttms(job.out / "sets" / name, meetings)
 
-    tuned = systems.summary() if systems else {"diarize": {}, "oracle": {}, "packed": None, "notes": []}
+    tuned: dict[str, Any] = (
+        systems.summary() if systems else {"diarize": {}, "oracle": {}, "packed": None, "notes": []}
+    )
+    for step in ("prepare", "test_sets"):
+        tuned["notes"] += read_json(job.inputs[step] / "corpus.json")["caveats"]
     write_json(
         job.out / "tuned.json",
         {"detect": {label: asdict(rule) for label, rule in model.decoder.rules.items()}} | tuned,

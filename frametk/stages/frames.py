@@ -19,7 +19,7 @@ def _event_outputs(training: StoredSet, output: str) -> tuple[bool, bool]:
     """Whether the classes exclude each other, and whether there is a background."""
     frames = unlabelled = overlapped = 0
     for recording in training.recordings:
-        active = training.activity(recording).sum(axis=1)
+        active = training.activity(recording)[training.labelled(recording)].sum(axis=1)
         frames, unlabelled, overlapped = (
             frames + len(active),
             unlabelled + sum(active == 0),

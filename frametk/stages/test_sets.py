@@ -27,9 +27,7 @@ def run(job: Job) -> None:
             reading.findings.problem(f"Two test sets would both be called '{name}'. Rename {folder}.")
         sets[name] = checker.recordings(read_labelled_folder(folder, reading))
         for split in speakers:
-            checker.separate_audio(
-                {split: known.get("audio", {}).get(split, {}), name: checker.sounds(sets[name])}
-            )
+            checker.separate_audio({split: known["audio"].get(split, {}), name: checker.sounds(sets[name])})
             checker.separate_speakers({split: speakers[split], name: checker.people(sets[name])})
     checker.finish()
     for name, recordings in sets.items():

@@ -8,7 +8,7 @@ set -euo pipefail
 
 stage 0 download "AMI and its references, unless corpus.dir names a copy"
 stage 1 prepare "checked Kaldi-style lists"
-optional_stage 2 simulate "more meetings from solo speech, with mix=simulated"
+stage 2 simulate "more meetings from solo speech, with mix=simulated"
 stage 3 features "fbank and global CMVN"
 stage 4 labels "speaker activity and the power set"
 stage 5 speaker "a pretrained speaker embedder, or the one in speaker.from"

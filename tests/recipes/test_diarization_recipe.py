@@ -212,6 +212,7 @@ def test_raw_audio_and_textgrids_reach_a_der(stages, tmp_path):
     recipe = copy_recipe("demo", tmp_path)
     tiny = [f"{model}.train.steps=20" for model in ("speaker", "osd", "sond")]
     tiny += ["simulate.train_meetings=4", "simulate.held_out_meetings=4", "frontend=lfr"]
+    tiny += ["corpus.speaker_names=local"]
     printed = run_sh(recipe, "corpus.script=meetings", "corpus.dir=my meetings", *tiny, cwd=tmp_path).stdout
     systems = results_of(recipe)["sets"]["test"]["systems"]
     assert 0 < systems["sond"]["overall"]["der"] < 100
