@@ -57,6 +57,14 @@ def prepare(folder: Path, reading: Reading) -> Contents:
         speech["train"] = speech.pop("dev") or speech.pop("test")
 
     speakers = {utterance.speaker for utterance in speech["train"]}
+    # A dev or test part with nobody new in it is meant for identification.
+    closed = [
+        split
+        for split in ("dev", "test")
+        if speech.get(split) and {u.speaker for u in speech[split]} <= speakers
+    ]
+    if closed:
+        return Contents(known_speech={split: speech.pop(split) for split in closed}, speech=speech)
     if len(speakers) >= FEWEST_SPEAKERS_TO_SPLIT:
         split_of = split_names(speakers, "speakers", reading.split_seed)
         for split in ("dev", "test"):

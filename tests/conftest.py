@@ -1,8 +1,10 @@
 import contextlib
+import os
 from types import SimpleNamespace
 
 import hypothesis
 import pytest
+import threadpoolctl
 import torch
 from support import SMALL_DEMO, copy_recipe, run_sh
 
@@ -12,6 +14,25 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Each worker gets its own cores. Threads that share one wait for each other several times over."""
+    if (worker := getattr(config, "workerinput", None)) and hasattr(os, "sched_setaffinity"):
+        cores, number = sorted(os.sched_getaffinity(0)), int(worker["workerid"].removeprefix("gw"))
+        own = cores[number % len(cores) :: worker["workercount"]]
+        os.sched_setaffinity(0, own)
+        os.environ["OMP_NUM_THREADS"] = str(len(own))
+        torch.set_num_threads(len(own))
+        threadpoolctl.threadpool_limits(len(own))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that share a trained recipe go to one worker, so that it is trained once."""
+    for item in items:
+        shared = [name for name in ("demo", "events") if name in item.fixturenames]
+        item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
 
 
 @pytest.fixture(scope="session")

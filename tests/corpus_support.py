@@ -3,16 +3,13 @@
 import contextlib
 import functools
 import http.server
-import json
 import threading
 import zlib
-from types import SimpleNamespace
 
 import numpy as np
 import soundfile
-from support import RATE, copy_recipe
+from support import RATE, copy_recipe, run_stages
 
-from frametk.data.lists import read_recordings
 from frametk.formats.rttm import write_rttm
 from frametk.timeline import Turn
 
@@ -62,26 +59,6 @@ def write_short_textgrid(path, tiers, tier_xmax=SECONDS, encoding="utf-8"):
         lines += [value for start, end, text in intervals for value in (start, end, f'"{text}"')]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join(map(str, lines)) + "\n", encoding=encoding)
-
-
-def run_stages(frametk, recipe, stages, *overrides):
-    """Stops at the first stage that fails."""
-    log = ""
-    for stage in stages:
-        done = frametk("stage", stage, *overrides, cwd=recipe)
-        log += done.err
-        if done.status:
-            break
-    experiment = recipe / "exp/default"
-    lists = experiment / "stages/prepare"
-    return SimpleNamespace(
-        status=done.status,
-        log=log,
-        experiment=experiment,
-        lists=lists,
-        recordings=lambda split: {r.id: r for r in read_recordings(lists / "recordings" / split)},
-        results=lambda: json.loads((experiment / "results.json").read_text()),
-    )
 
 
 def prepare(frametk, folder, *overrides, recipe="meetings"):

@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 local/setup.sh demo test
 . ./path.sh
-exec python -m pytest "$@"
+exec python -m pytest --numprocesses 2 --dist loadgroup "$@"

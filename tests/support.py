@@ -1,5 +1,6 @@
 """What several test modules share."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -7,10 +8,12 @@ import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from frametk.data.lists import read_recordings
 from frametk.experiment.config import load_config
 from frametk.models.convnet import ConvNet
 from frametk.models.network import Shape
@@ -100,12 +103,28 @@ def run_sh(folder, *arguments, cwd=None, check=True):
     return done
 
 
-def run_stages(frametk, folder, stages, *overrides):
-    """As run.sh would, but in this process, through the `frametk` fixture. Returns what was printed."""
-    commands = [("begin", "--stages", ",".join(map(str, stages))), *(("stage", number) for number in stages)]
-    printed = ""
-    for command in commands:
-        done = frametk(*command, *overrides, cwd=folder)
-        assert done.status == 0, done.err
-        printed += done.err + done.out
-    return printed
+def run_stages(frametk, recipe, stages, *overrides):
+    """As run.sh would, but in this process, through the `frametk` fixture. Stops at the first stage that fails."""
+    log = ""
+    for stage in stages:
+        done = frametk("stage", stage, *overrides, cwd=recipe)
+        log += done.err + done.out
+        if done.status:
+            break
+    experiment = recipe / "exp/default"
+    lists = experiment / "stages/prepare"
+    return SimpleNamespace(
+        status=done.status,
+        log=log,
+        experiment=experiment,
+        lists=lists,
+        recordings=lambda split: {r.id: r for r in read_recordings(lists / "recordings" / split)},
+        results=lambda: json.loads((experiment / "results.json").read_text()),
+    )
+
+
+def run_through(frametk, recipe, stages, *overrides):
+    """The same for stages that must succeed. Returns what they printed."""
+    done = run_stages(frametk, recipe, stages, *overrides)
+    assert done.status == 0, done.log
+    return done.log

@@ -95,10 +95,12 @@ class Reading:
 
 @dataclass
 class Contents:
-    """Both are keyed by split. Given only recordings, stage 1 draws a missing dev or test from train."""
+    """All are keyed by split. Given only recordings, stage 1 draws a missing dev or test from train."""
 
     speech: dict[str, list[Utterance]] = field(default_factory=dict)
     recordings: dict[str, list[Recording]] = field(default_factory=dict)
+    # For closed-set identification: dev and test utterances of the training speakers.
+    known_speech: dict[str, list[Utterance]] = field(default_factory=dict)
 
 
 def split_names(names: Iterable[str], what: str, seed: int, at_least: int = 1) -> dict[str, str]:

@@ -45,7 +45,7 @@ def statement(sets: Json, model: Json, config: Json) -> str:
     sentences = ["Pauses are trimmed by energy, scores are plain cosines, and nothing is oracle."]
     if "identification" in tasks:
         sentences.append(
-            f"Identification chooses among {model['closed_set_speakers']} speakers, for their last utterances, which "
+            f"Identification chooses among {model['closed_set_speakers']} speakers, for utterances that "
             f"neither training nor enrolment used, and for each {config['identification.chunk_seconds']:g} s of "
             "these on its own."
         )

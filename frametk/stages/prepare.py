@@ -96,11 +96,11 @@ def _write_lists(
 ) -> list[str]:
     """Returns a line about each."""
     summary = []
-    for split in SPLITS:
+    for split in speech:
         if speech[split]:
             write_utterances(job.out / "speech" / split, speech[split], job.out)
             summary.append(f"{split} speech: {describe_speech(speech[split])}")
-        if own := recordings[split]:
+        if own := recordings.get(split):
             write_recordings(job.out / "recordings" / split, own, job.out)
             summary.append(f"{split}: {describe_recordings(own, kind)}{describe_balance(own, kind)}")
     return summary + (_absent_classes(recordings) if kind == "events" else [])
@@ -137,6 +137,10 @@ def run(job: Job) -> None:
         listed = [r for r in contents.recordings.get(split, []) if r.id not in reading.exclude]
         recordings[split] = checker.recordings(listed)
     speech["train"] += checker.utterances(_extra_speech(corpus.extra_speech, reading), channel=None)
+    known_speech = {
+        f"known_{split}": checker.utterances(_included(utterances, reading), corpus.channel)
+        for split, utterances in contents.known_speech.items()
+    }
     augmentation = _augmentation(job, checker, reading)
     if reading.kind == "events":
         checker.event_labels([recording for listed in contents.recordings.values() for recording in listed])
@@ -153,7 +157,10 @@ def run(job: Job) -> None:
         for split in SPLITS
     }
     checker.separate_speakers(speakers)
-    checker.separate_audio({split: checker.sounds([*speech[split], *recordings[split]]) for split in SPLITS})
+    speech |= known_speech
+    checker.separate_audio(
+        {name: checker.sounds([*own, *recordings.get(name, [])]) for name, own in speech.items()}
+    )
     checker.finish()
 
     if reading.kind == "speakers" and not contents.speech:

@@ -15,7 +15,7 @@ import numpy as np
 
 from frametk.audio import read_audio, write_audio
 from frametk.data.checks import describe_speech
-from frametk.data.corpus import SPLITS, Utterance
+from frametk.data.corpus import Utterance
 from frametk.data.lists import read_utterances, write_utterances
 from frametk.data.pauses import trim_pauses
 from frametk.data.trials import read_trials
@@ -59,6 +59,8 @@ def _hold_out_speakers(sets: Sets, share: float, seed: int) -> None:
 
 def _hold_out_utterances(sets: Sets, dev_share: float, test_share: float) -> None:
     """In order, not at random: neighbouring utterances are the most alike. One always stays in train."""
+    # The corpus may have those sets already.
+    dev_share, test_share = dev_share * (not sets["known_dev"]), test_share * (not sets["known_test"])
     by_speaker = defaultdict(list)
     for utterance in sets.pop("train"):
         by_speaker[utterance.speaker].append(utterance)
@@ -71,12 +73,12 @@ def _hold_out_utterances(sets: Sets, dev_share: float, test_share: float) -> Non
 
 
 def _keep_trial_speakers_unseen(job: Job, sets: Sets, path: Path) -> None:
-    utterances = [utterance for split in SPLITS for utterance in sets[split]]
+    utterances = [utterance for listed in sets.values() for utterance in listed]
     trials = read_trials(path, utterances, job.config.corpus.encoding)
     tried = {name for trial in trials for name in (trial.first, trial.second)}
     speakers = {utterance.speaker for utterance in utterances if utterance.id in tried}
     _move(sets, lambda utterance: utterance.speaker not in speakers, "test", "train")
-    for split in ("train", "dev"):
+    for split in ("train", "dev", "known_dev", "known_test"):
         _move(sets, lambda utterance: utterance.speaker in speakers, split, "test")
     write_json(job.out / "trials.json", trials)
 
@@ -84,7 +86,9 @@ def _keep_trial_speakers_unseen(job: Job, sets: Sets, path: Path) -> None:
 def _sets(job: Job) -> Sets:
     config, listed = job.config, job.inputs["prepare"] / "speech"
     assert config.voices
-    sets: Sets = defaultdict(list, {s: read_utterances(listed / s) for s in SPLITS if (listed / s).is_dir()})
+    sets: Sets = defaultdict(
+        list, {folder.name: read_utterances(folder) for folder in sorted(listed.glob("*/"))}
+    )
     if config.identification:
         if not config.verification:  # nobody needs to stay unseen
             sets["train"] += sets.pop("dev", []) + sets.pop("test", [])

@@ -62,6 +62,6 @@ def test_a_copy_runs_from_an_installed_wheel_without_the_checkout(tmp_path):
     for name in "abc":
         write_meeting(tmp_path / "my meetings", name)
     log = run("我的 recipe/run.sh", "--stop-stage", "2", "--nj", "1", "corpus.dir=my meetings").stderr
-    assert "Stage 2" not in log
+    assert "Stage 2 has nothing to do" in log
     prepared = json.loads((tmp_path / "我的 recipe/exp/default/stages/prepare/corpus.json").read_text())
     assert [len(people) for people in prepared["speakers"].values()] == [2, 2, 2]

@@ -14,7 +14,6 @@ from corpus_support import (
     SECONDS,
     TINY_TRAINING,
     prepare,
-    run_stages,
     turns_of,
     write_meeting,
     write_short_textgrid,
@@ -22,7 +21,7 @@ from corpus_support import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA, RATE, copy_recipe, needs_data, tiny_onnx_embedder
+from support import DATA, RATE, copy_recipe, needs_data, run_stages, tiny_onnx_embedder
 
 from frametk.audio import read_audio
 from frametk.data.corpus import SPLITS, Reading, Recording, split_names

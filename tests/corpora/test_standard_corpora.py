@@ -10,13 +10,12 @@ from corpus_support import (
     SECONDS,
     TINY_TRAINING,
     prepare,
-    run_stages,
     serving,
     turns_of,
     write_short_textgrid,
     write_sound,
 )
-from support import DATA, RATE, ROOT, config_of, copy_recipe, needs_data, tiny_onnx_embedder
+from support import DATA, RATE, ROOT, config_of, copy_recipe, needs_data, run_stages, tiny_onnx_embedder
 
 from frametk.audio import read_audio
 from frametk.data.corpus import Reading

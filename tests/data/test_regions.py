@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from corpus_support import SECONDS, run_stages, write_meeting
+from corpus_support import SECONDS, write_meeting
 from hypothesis import given
 from hypothesis import strategies as st
 from pyannote.core import Annotation, Segment, Timeline
-from support import config_of, copy_recipe
+from support import config_of, copy_recipe, run_stages
 
 from frametk.data.corpus import SPLITS, Recording
 from frametk.data.labels import PADDING

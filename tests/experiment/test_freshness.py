@@ -46,10 +46,11 @@ def run(recipe, *overrides, stages=range(11), force=False, fail=None):
     [
         ("runtime.jobs=1", ""),
         ("sond.optim.lr=1", "sond decode score pack"),
-        ("osd/model=bigru", "frames sond decode score pack"),
-        ("speaker.margin=0.3", "speaker sond decode score pack"),
+        ("osd/model=bigru", "frames evidence sond decode score pack"),
+        ("speaker.margin=0.3", "speaker evidence sond decode score pack"),
         ("corpus.test_meetings=tests", "test_sets decode score pack"),
-        ("frontend.lfr_m=3", "features labels speaker frames sond decode score pack"),
+        ("frontend.lfr_m=3", "features voice_cmvn labels speaker frames evidence sond decode score pack"),
+        ("simulate.held_out_meetings=7", "simulate features labels frames evidence sond decode score pack"),
     ],
 )
 def test_experiments_share_every_step_that_they_can(recipe, override, redone):

@@ -10,7 +10,7 @@ import zipfile
 import numpy as np
 import pytest
 import soundfile
-from support import RATE, ROOT, SMALL_DEMO, copy_recipe, run_sh, run_stages, tiny_onnx_embedder
+from support import RATE, ROOT, SMALL_DEMO, copy_recipe, run_sh, run_through, tiny_onnx_embedder
 
 from frametk.audio import read_audio, write_audio
 from frametk.data.lists import read_recordings, read_utterances
@@ -263,7 +263,7 @@ def test_given_inputs_are_reported_and_leave_the_model_alone(stages, model, bran
         "diarize.oracle_speech=true",
         f"diarize.first_pass_from={json.dumps(others, ensure_ascii=False)}",
     )
-    printed = run_stages(frametk, branch, (8, 9, 10), *SMALL_DEMO, *given)
+    printed = run_through(frametk, branch, (8, 9, 10), *SMALL_DEMO, *given)
     system = results_of(branch)["sets"]["test"]["systems"]["sond_given_inputs"]
     assert system["oracle"] == {"speech_regions": True, "profiles": False, "speaker_count": False}
     assert "first pass from another system" in printed
@@ -272,7 +272,7 @@ def test_given_inputs_are_reported_and_leave_the_model_alone(stages, model, bran
 
 def test_fine_tuning_starts_from_the_packed_model(demo, model, branch, frametk):
     steps = ("osd.train.steps=2", "sond.train.steps=2", "osd.train.evaluations=1", "sond.train.evaluations=1")
-    run_stages(frametk, branch, (3, 4, 5, 6, 7, 8, 9), *SMALL_DEMO, f"start_from={model}", *steps)
+    run_through(frametk, branch, (3, 4, 5, 6, 7, 8, 9), *SMALL_DEMO, f"start_from={model}", *steps)
     before, after = (results_of(recipe)["training"] for recipe in (demo, branch))
     assert "speaker" not in after
     for name in ("frames", "sond"):
@@ -284,7 +284,7 @@ def test_fine_tuning_starts_from_the_packed_model(demo, model, branch, frametk):
 
 def test_an_untrained_sond_is_not_packed_and_training_says_why(meeting, branch, frametk, tmp_path):
     steps = ("sond.train.steps=1", "sond.train.evaluations=1", "sond.optim.lr=0")
-    printed = run_stages(frametk, branch, (7, 8, 9, 10), *SMALL_DEMO, *steps)
+    printed = run_through(frametk, branch, (7, 8, 9, 10), *SMALL_DEMO, *steps)
     assert "cf stays high" in printed
     assert "the packed model uses the latter" in printed
     frametk("diarize", branch / "exp/default/model", meeting.audio, "-o", tmp_path / "out")
@@ -310,7 +310,7 @@ def test_other_networks_train_pack_and_run(kind, meeting, branch, frametk, tmp_p
         for key in ("steps=3", "batch_size=2", "evaluations=1")
     ]
     overrides = [o for o in SMALL_DEMO if not o.startswith(("speaker", "sond"))] + choice + tiny
-    run_stages(frametk, branch, (5, 7, 8, 10), *overrides)
+    run_through(frametk, branch, (5, 7, 8, 10), *overrides)
     (tmp_path / "embedder.onnx").unlink(missing_ok=True)
     decoded = branch / "exp/default/stages/decode"
     assert ("sond_unfrozen" in json.loads((decoded / "training.json").read_text())) == (kind == "paper")

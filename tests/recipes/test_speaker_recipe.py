@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from support import RATE, copy_recipe, export_embedder, run_sh, run_stages
+from support import RATE, copy_recipe, export_embedder, run_sh, run_through
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from frametk.audio import read_audio, write_audio
@@ -139,11 +139,22 @@ def test_mixed_formats_and_utterances_around_the_training_window(small_corpus, f
     soundfile.write(first, np.stack([read_audio(first, 8000)] * 2, axis=1), 8000, "FLOAT")
     recipe = copy_recipe("speaker", tmp_path)
     small = ("speaker/model=sincnet_compact", "speaker.model.filters=4", "speaker.model.sinc_stride=8")
-    run_stages(frametk, recipe, STAGES, f"corpus.dir={small_corpus}", *small, *TINY)
+    run_through(frametk, recipe, STAGES, f"corpus.dir={small_corpus}", *small, *TINY)
     trained = read_utterances(recipe / "exp/default/stages/voices/train")
     assert {"tone3199", "tone3200", "tone3201"} <= {utterance.speaker for utterance in trained}
     assert list(results_of(recipe)["sets"]["test"]) == ["identification"]
     assert "Verification is not measured" in results_of(recipe)["statement"]
+
+
+def test_a_test_folder_of_the_same_people_is_the_identification_set(model, small_corpus, frametk, tmp_path):
+    for path in sorted(small_corpus.glob("*/*.wav")):
+        split = "test" if path.stem == "001" else "train"
+        write_audio(tmp_path / "split" / split / path.parent.name / path.name, read_audio(path, RATE), RATE)
+    recipe = copy_recipe("speaker", tmp_path)
+    run_through(frametk, recipe, STAGES, f"corpus.dir={tmp_path / 'split'}", f"speaker.from={model}")
+    rows = json.loads((recipe / "exp/default/stages/decode/sets/test/identified.json").read_text())
+    assert [row["utterance"][-3:] for row in rows] == ["001"] * 5
+    assert results_of(recipe)["sets"]["test"]["identification"]["utterance_error"] <= 20
 
 
 def test_a_trial_lists_speakers_stay_out_of_training(model, small_corpus, frametk, tmp_path):
@@ -155,7 +166,7 @@ def test_a_trial_lists_speakers_stay_out_of_training(model, small_corpus, framet
         f"verification.trials={tmp_path / 'trials'}",
         f"start_from={model}",
     )
-    run_stages(frametk, recipe, STAGES, *overrides, *TINY)
+    run_through(frametk, recipe, STAGES, *overrides, *TINY)
     assert {one, other}.isdisjoint(
         u.speaker for u in read_utterances(recipe / "exp/default/stages/voices/train")
     )
