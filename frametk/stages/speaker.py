@@ -29,4 +29,5 @@ def run(job: Job) -> None:
     )
     task.starts_trained = bool(packed)
     train(job, settings, task)
+    task.refit_last_layer()
     model.save(job.out / "model")

@@ -11,6 +11,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from frametk.audio import amplitude, rms
 from frametk.data.acoustics import Noises, Rooms, record
+from frametk.data.levels import levelled
 from frametk.data.voices import Voice, draw_weights
 from frametk.errors import UserError
 from frametk.frontend.augment import augment_features
@@ -20,9 +21,11 @@ from frametk.inference.frame_model import Signal
 from frametk.report.speaker_plots import filter_figures, findings
 from frametk.scoring.verification import all_pairs, equal_error_rate
 from frametk.settings import Speaker
+from frametk.tasks.discriminant import fit_discriminant
 from frametk.training.loop import Batch, Task
 
 _ROOMS = 2000
+_DISCRIMINANT_EXCERPTS, _FEWEST_EXCERPTS, _MOST_EXCERPTS = 3000, 3, 50  # in all, and of each speaker
 _UNSEEN_DEV, _KNOWN_DEV = (40, 40), (200, 10)  # the most speakers, and the most windows of each
 # Diarization scores stretches far shorter than an excerpt, so these must name the speaker too.
 _SHORT_SECONDS = 0.4
@@ -177,6 +180,25 @@ class SpeakerTask(Task):
                 np.mean(speakers != [self.voices[guess].speaker for guess in guesses])
             )
         return metrics
+
+    @torch.no_grad()
+    def refit_last_layer(self) -> None:
+        """On training excerpts, each heard as it is and in a room. The softmax's classes no longer fit then."""
+        network, layer = self.model.network, getattr(self.model.network, "head", None)
+        if not isinstance(layer, nn.Linear):
+            return
+        schedule, rng, size = self.settings.train, np.random.default_rng(0), self.chunk_samples
+        excerpts = min(_DISCRIMINANT_EXCERPTS, schedule.steps * schedule.batch_size // 8)
+        voices = self.voices[:: -(-len(self.voices) * _FEWEST_EXCERPTS // _DISCRIMINANT_EXCERPTS)]
+        hidden, speakers = [], []
+        with layer.register_forward_pre_hook(lambda _, inputs: hidden.append(inputs[0].mean(dim=1))):
+            for number, voice in enumerate(voices):
+                count = int(np.clip(excerpts // len(voices), _FEWEST_EXCERPTS, _MOST_EXCERPTS))
+                plain = [levelled(voice.excerpt(rng, size), self.rate) for _ in range(count)]
+                heard = plain + [self._in_a_room(rng, samples) for samples in plain]
+                network(torch.stack(list(map(self._inputs, heard))).to(layer.weight.device))
+                speakers += [number] * len(heard)
+        fit_discriminant(layer, torch.cat(hidden), torch.tensor(speakers))
 
     def show(self, board: SummaryWriter, step: int) -> None:
         if filters := inspect_filters(self.model, self._heard):
