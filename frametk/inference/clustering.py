@@ -10,13 +10,15 @@ from frametk.inference.embedder import unit
 from frametk.inference.evidence import Evidence, one_voice
 from frametk.timeline import runs
 
-MERGE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0)
+MERGE_THRESHOLDS = np.geomspace(0.0125, 0.4, 26).round(3).tolist()
 _PIECE_SECONDS = 1.0
 _SHORTEST_PIECE_SECONDS = 0.24
-_SECONDS_PER_FIRST_CLUSTER = 4.0
+_SECONDS_PER_FIRST_CLUSTER = 3.0
 _MOST_PIECES_LINKED = 2000  # linkage takes quadratic time and memory
-_SCATTER_ALLOWANCE = 2.5  # neighbouring pieces are not independent, so a mean is this much less sure
-_LEAST_SPEAKER_SECONDS = 2.0
+_LEAST_SPEAKER_SECONDS = 1.0
+# These three were fitted on dev meetings of 30 to 180 s, with a trained and a pretrained embedder.
+_UNSURE_SECONDS, _UNSURE_POWER, _ALTERNATION_WEIGHT = 11.0, 0.8, 0.5
+_SURE_SECONDS = 60.0  # more speech adds nothing, so thresholds tuned on minutes hold for hours
 
 
 class _Pieces:
@@ -25,22 +27,16 @@ class _Pieces:
     def __init__(self, evidence: Evidence) -> None:
         shortest, size = (evidence.grid.frames_in(s) for s in (_SHORTEST_PIECE_SECONDS, _PIECE_SECONDS))
         stretches = [(a, b) for a, b in runs(one_voice(evidence.voices)) if b - a >= shortest]
-        stretches = (
-            stretches or runs(evidence.voices[:, 0] > 0.2).tolist()
-        )  # a very short or very crowded recording
+        if not stretches:  # a very short or very crowded recording
+            stretches = runs(evidence.voices[:, 0] > 0.2).tolist()
         edges = [np.linspace(a, b, max(1, round((b - a) / size)) + 1).astype(int) for a, b in stretches]
-        self.frames = [evidence.embeddings[a:b] for own in edges for a, b in itertools.pairwise(own)]
-        self.seconds = np.array([len(frames) for frames in self.frames]) * evidence.grid.step_seconds
-        self.means = np.array([frames.mean(axis=0) for frames in self.frames])
-        self.directions = unit(self.means) if self.frames else self.means
-
-    def scatter(self) -> float:
-        """The squared distance by which a second of speech strays from its speaker's mean, in this recording."""
-        steps = np.square(np.diff(self.directions, axis=0)).sum(axis=1) / (
-            1 / self.seconds[1:] + 1 / self.seconds[:-1]
-        )
-        # Some neighbours are two people, so the lower steps are the ones to go by.
-        return max(float(np.quantile(steps, 0.35)), 1e-6)
+        spans = np.array([span for own in edges for span in itertools.pairwise(own)], int).reshape(-1, 2)
+        self.seconds = (spans[:, 1] - spans[:, 0]) * evidence.grid.step_seconds
+        self.runs_on = spans[:-1, 1] == spans[1:, 0]  # into the next piece, without a pause or an overlap
+        means = [evidence.embeddings[first:stop].mean(axis=0) for first, stop in spans]
+        self.means = np.reshape(means, (len(spans), len(evidence.whitener)))
+        # Whitening differs between recordings, and one threshold must serve them all.
+        self.directions = unit(self.means @ np.linalg.inv(evidence.whitener))
 
     def summarise(self, vectors: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean vector and the seconds of each cluster. `clusters` must use every number from 0."""
@@ -50,6 +46,22 @@ class _Pieces:
     def assign(self, centres: np.ndarray) -> np.ndarray:
         return _renumbered((self.directions @ unit(centres).T).argmax(axis=1))
 
+    def separations(self, clusters: np.ndarray) -> np.ndarray:
+        """(clusters, clusters) squared distances, discounted by the signs that two are one person.
+
+        The mean of a small cluster strays further. And speech that keeps running from one cluster into
+        another without a break is one voice.
+        """
+        centres, seconds = self.summarise(self.directions, clusters)
+        unsure = _UNSURE_SECONDS / np.minimum(seconds, _SURE_SECONDS)
+        switches = np.zeros((len(centres), len(centres)))
+        np.add.at(switches, (clusters[:-1], clusters[1:]), self.runs_on)
+        alternation = (switches + switches.T) / (np.minimum.outer(seconds, seconds) + 2)
+        discount = (1 + np.add.outer(unsure, unsure)) ** _UNSURE_POWER * np.exp(
+            _ALTERNATION_WEIGHT * alternation
+        )
+        return squareform(pdist(centres, "sqeuclidean")) / discount + np.diag(np.full(len(centres), np.inf))
+
 
 def _renumbered(clusters: np.ndarray) -> np.ndarray:
     return np.unique(clusters, return_inverse=True)[1]
@@ -57,7 +69,7 @@ def _renumbered(clusters: np.ndarray) -> np.ndarray:
 
 def _too_many_clusters(pieces: _Pieces, at_least: int) -> np.ndarray:
     seconds = pieces.seconds.sum()
-    count = max(2 * at_least, int(min(seconds / _SECONDS_PER_FIRST_CLUSTER, 24 + seconds / 60, 100)))
+    count = max(2 * at_least, int(min(seconds / _SECONDS_PER_FIRST_CLUSTER, 24 + seconds / 30, 100)))
     sample = pieces.directions[:: -(-len(pieces.seconds) // _MOST_PIECES_LINKED)]
     clusters = _renumbered(fcluster(linkage(sample, "ward"), count, "maxclust"))
     if len(sample) == len(pieces.seconds):
@@ -73,16 +85,11 @@ def cluster_speakers(
     num_speakers: int | None = None,
     max_speakers: int | None = None,
 ) -> np.ndarray:
-    """(speakers, size) unit profiles.
-
-    Starting from too many clusters, the closest two merge until all are clearly apart. Distance is
-    measured against the recording's own scatter. A fixed cosine would not do: a room draws all its
-    voices together, and noise spreads each of them out.
-    """
+    """(speakers, size) unit profiles. From too many clusters, the closest two merge until all are apart."""
     pieces, fewest = _Pieces(evidence), num_speakers or 1
     if len(pieces.seconds) < 2:
-        return pieces.directions.reshape(-1, evidence.embeddings.shape[1])
-    most, scatter = num_speakers or max_speakers or np.inf, pieces.scatter()
+        return unit(pieces.means).astype(np.float32)
+    most = num_speakers or max_speakers or np.inf
 
     def settled(clusters: np.ndarray, least_seconds: float = 0.0) -> np.ndarray:
         for _ in range(2):
@@ -93,10 +100,8 @@ def cluster_speakers(
 
     clusters = settled(_too_many_clusters(pieces, fewest))
     while clusters.max() + 1 > fewest:
-        centres, seconds = pieces.summarise(pieces.directions, clusters)
-        allowed = scatter * (merge_threshold + _SCATTER_ALLOWANCE * (1 / seconds[:, None] + 1 / seconds))
-        apart = squareform(pdist(centres, "sqeuclidean")) / allowed + np.diag(np.full(len(centres), np.inf))
-        if apart.min() > 1 and len(centres) <= most:
+        apart = pieces.separations(clusters)
+        if apart.min() > merge_threshold and len(apart) <= most:
             break
         kept, merged = np.unravel_index(apart.argmin(), apart.shape)
         clusters = settled(_renumbered(np.where(clusters == merged, kept, clusters)))

@@ -23,7 +23,7 @@ class Decisions:
 
     method: Method = "sond"
     sond_passes: int = 2
-    merge_threshold: float = 0.5
+    merge_threshold: float = 0.152
     speech_threshold: float = 0.5
     overlap_threshold: float = 0.5
     smoothing_seconds: float = 0.0

@@ -15,11 +15,11 @@ from frametk.scoring.der import DiarizationErrors, diarization_errors
 from frametk.settings import Score
 
 _CANDIDATES: dict[str, Sequence[float]] = {
-    "merge_threshold": MERGE_THRESHOLDS,
     "speech_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
     "overlap_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.01),  # the last adds no overlap at all
     "smoothing_seconds": (0.0, 0.12, 0.2, 0.36, 0.6),
 }
+_SOND_THRESHOLD_REACH = 1.35  # either way from its start, since each new first pass costs SOND a run
 _LEAST_GAIN = 0.0005  # of the scored time
 
 
@@ -56,6 +56,9 @@ class DiarizationTuner:
             return wrong_seconds / max(total.scored_seconds, 1.0)
 
         counts_speakers = any(given.first_pass is None and not given.num_speakers for _, _, given in self.dev)
-        candidates = _CANDIDATES if counts_speakers else _CANDIDATES | {"merge_threshold": ()}
-        best = coordinate_search(start, candidates, cost, _LEAST_GAIN)
+        reach = _SOND_THRESHOLD_REACH if start.method == "sond" else np.inf
+        thresholds = [
+            t for t in MERGE_THRESHOLDS if counts_speakers and 1 / reach < t / start.merge_threshold < reach
+        ]
+        best = coordinate_search(start, {"merge_threshold": thresholds, **_CANDIDATES}, cost, _LEAST_GAIN)
         return best, cost(best)

@@ -30,12 +30,12 @@ def headline(scores: Json, model: Json, config: Json) -> list[Figure]:
         for task, key, name, unit in _RATES
         if task in scores
     ]
-    costs = {"parameters": model["parameters"], "inference, times real time": round(model["times_real_time"])}
+    costs = {"parameters": model["parameters"], "inference speed": round(model["times_real_time"])}
     if (run := model["training"].get("speaker")) and run["step"]:
         heard_seconds = (
             run["step"] * config["speaker.train.batch_size"] * config["speaker.train.chunk_seconds"]
         )
-        costs["training, times real time"] = round(heard_seconds / run["seconds"])
+        costs["training speed"] = round(heard_seconds / run["seconds"])
     return figures + [Figure(name=name, value=value, interval=None) for name, value in costs.items() if value]
 
 
@@ -46,8 +46,8 @@ def statement(sets: Json, model: Json, config: Json) -> str:
     if "identification" in tasks:
         sentences.append(
             f"Identification chooses among {model['closed_set_speakers']} speakers, for utterances that "
-            f"neither training nor enrolment used, and for each {config['identification.chunk_seconds']:g} s of "
-            "these on its own."
+            f"were held out of this corpus's training set, and for each "
+            f"{config['identification.chunk_seconds']:g} s of these on its own."
         )
     else:
         sentences.append(
@@ -63,7 +63,13 @@ def statement(sets: Json, model: Json, config: Json) -> str:
         )
     else:
         sentences.append("Verification is not measured, since too few speakers were kept out of training.")
-    return " ".join([*sentences, "Intervals are 95%, by resampling speakers."])
+    if not model["training"] or "start_from" in config:
+        sentences.append(
+            "The embedder comes from elsewhere, and may have been trained on any of this speech."
+        )
+    return " ".join(
+        [*sentences, "Intervals are 95%, by resampling speakers. Speeds are in seconds of audio a second."]
+    )
 
 
 def _saved(plots: Path, pictures: Mapping[str, Picture]) -> list[str]:
@@ -88,7 +94,7 @@ def _set_section(name: str, scores: Json, figures: list[Figure], plots: Path) ->
             f"{verified['eer_threshold']:.2f}."
         )
         section.plots = _saved(plots, {f"{name}-verification": trade_off_figure(name, verified)})
-    section.text = " ".join(sentences + ["The checkpoint was chosen on this set."] * (name == "dev"))
+    section.text = " ".join(sentences + ["Choose settings by this set."] * (name == "dev"))
     return section
 
 

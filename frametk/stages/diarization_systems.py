@@ -102,7 +102,10 @@ class Systems:
         }
         errors = {}
         for name, inputs in self.inputs.items():
-            self.decisions[name], errors[name] = tuners[inputs].tune(self.decisions[name])
+            start = replace(
+                self.decisions[name], merge_threshold=self.decisions["clustering_osd"].merge_threshold
+            )
+            self.decisions[name], errors[name] = tuners[inputs].tune(start)
         if errors["sond"] >= errors["clustering_osd"]:
             self.packed = "clustering_osd"
             self.notes.append(

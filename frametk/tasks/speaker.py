@@ -24,7 +24,7 @@ from frametk.settings import Speaker
 from frametk.tasks.discriminant import fit_discriminant
 from frametk.training.loop import Batch, Task
 
-_ROOMS = 2000
+_ROOMS, _FEWEST_ROOMS = 2000, 100
 _DISCRIMINANT_EXCERPTS, _FEWEST_EXCERPTS, _MOST_EXCERPTS = 3000, 3, 50  # in all, and of each speaker
 _UNSEEN_DEV, _KNOWN_DEV = (40, 40), (200, 10)  # the most speakers, and the most windows of each
 # Diarization scores stretches far shorter than an excerpt, so these must name the speaker too.
@@ -69,7 +69,7 @@ class SpeakerTask(Task):
                 torch.from_numpy(rooms.draw(rng, settings.acoustics).response(rng, self.rate)),
                 self.chunk_samples,
             )
-            for _ in range(min(_ROOMS, settings.train.steps + 1))
+            for _ in range(min(_ROOMS, _FEWEST_ROOMS + settings.train.steps))
         ]
         self.unseen = self._dev_windows(rng, voices.unseen, *_UNSEEN_DEV) if len(voices.unseen) > 1 else None
         self.known = self._dev_windows(rng, voices.known, *_KNOWN_DEV) if voices.known else None
@@ -187,8 +187,8 @@ class SpeakerTask(Task):
         network, layer = self.model.network, getattr(self.model.network, "head", None)
         if not isinstance(layer, nn.Linear):
             return
-        schedule, rng, size = self.settings.train, np.random.default_rng(0), self.chunk_samples
-        excerpts = min(_DISCRIMINANT_EXCERPTS, schedule.steps * schedule.batch_size // 8)
+        rng, size = np.random.default_rng(0), self.chunk_samples
+        excerpts = min(_DISCRIMINANT_EXCERPTS, sum(voice.total_samples for voice in self.voices) // size)
         voices = self.voices[:: -(-len(self.voices) * _FEWEST_EXCERPTS // _DISCRIMINANT_EXCERPTS)]
         hidden, speakers = [], []
         with layer.register_forward_pre_hook(lambda _, inputs: hidden.append(inputs[0].mean(dim=1))):

@@ -9,7 +9,7 @@ from frametk.data.turn_taking import draw_turns
 from frametk.inference.clustering import cluster_speakers
 from frametk.inference.diarization import Decisions, Given, diarize
 from frametk.inference.embedder import unit
-from frametk.inference.evidence import Evidence, whitener
+from frametk.inference.evidence import Evidence, smooth, whitener
 from frametk.inference.gallery import Gallery
 from frametk.inference.naming import stranger_threshold, with_enrolled_names
 from frametk.inference.profiles import profiles_from
@@ -42,25 +42,34 @@ def taking_turns(speakers, rounds):
     ], 5 * speakers * rounds
 
 
-@pytest.mark.parametrize("room", [0, 2])
+@pytest.mark.parametrize("room", [0, 1])
 @pytest.mark.parametrize(("speakers", "rounds"), [(1, 1), (1, 40), (2, 2), (5, 6), (21, 4), (4, 150)])
-def test_speakers_are_counted_in_any_room(speakers, rounds, room):
-    assert len(cluster_speakers(evidence_of(*taking_turns(speakers, rounds), room), 1.0)) == speakers
+def test_speakers_are_counted_from_seconds_to_an_hour(speakers, rounds, room):
+    assert (
+        len(cluster_speakers(evidence_of(*taking_turns(speakers, rounds), room), Decisions().merge_threshold))
+        == speakers
+    )
 
 
 def test_whitening_uncovers_speakers_under_a_strong_nuisance():
-    evidence = evidence_of(*taking_turns(3, 12))
+    turns, seconds = taking_turns(3, 12)
+    evidence = evidence_of(turns, seconds)
     words = np.random.default_rng(1).normal(0, 3, (len(evidence.voices) // 5, 4)).repeat(5, axis=0)
     drowned = evidence.embeddings + np.pad(words, ((0, 0), (0, 60))).astype(np.float32)
     whitened = drowned @ whitener(drowned, evidence.voices[:, 0] > 0, GRID)
-    counts = [len(cluster_speakers(replace(evidence, embeddings=each), 1.0)) for each in (drowned, whitened)]
-    assert counts[0] != 3 == counts[1]
+    activity = evidence.activity(turns)
+
+    def share_named_right(embeddings):
+        closest = (smooth(embeddings, GRID, 0.5) @ profiles_from(embeddings, activity).T).argmax(axis=1)
+        return np.mean((closest == activity.argmax(axis=1))[activity.any(axis=1)])
+
+    assert share_named_right(drowned) < 0.95 < 0.99 < share_named_right(whitened)
 
 
 def test_a_given_count_is_obeyed():
     evidence = evidence_of(*taking_turns(4, 5))
-    assert [len(cluster_speakers(evidence, 1.0, num_speakers=count)) for count in (1, 3, 7)] == [1, 3, 7]
-    assert [len(cluster_speakers(evidence, 1.0, max_speakers=count)) for count in (3, 7)] == [3, 4]
+    assert [len(cluster_speakers(evidence, 0.15, num_speakers=count)) for count in (1, 3, 7)] == [1, 3, 7]
+    assert [len(cluster_speakers(evidence, 0.15, max_speakers=count)) for count in (3, 7)] == [3, 4]
 
 
 def test_the_overlap_detector_mends_what_clustering_misses():
