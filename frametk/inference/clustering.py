@@ -18,7 +18,9 @@ _MOST_PIECES_LINKED = 2000  # linkage takes quadratic time and memory
 _LEAST_SPEAKER_SECONDS = 1.0
 # These three were fitted on dev meetings of 30 to 180 s, with a trained and a pretrained embedder.
 _UNSURE_SECONDS, _UNSURE_POWER, _ALTERNATION_WEIGHT = 11.0, 0.8, 0.5
-_SURE_SECONDS = 60.0  # more speech adds nothing, so thresholds tuned on minutes hold for hours
+# In a long recording, sizes count as if the largest cluster had this much, so that thresholds tuned on minutes
+# hold for hours. No cluster is surer than one with the second.
+_LARGEST_SECONDS, _SURE_SECONDS = 100.0, 60.0
 
 
 class _Pieces:
@@ -53,7 +55,9 @@ class _Pieces:
         another without a break is one voice.
         """
         centres, seconds = self.summarise(self.directions, clusters)
-        unsure = _UNSURE_SECONDS / np.minimum(seconds, _SURE_SECONDS)
+        unsure = _UNSURE_SECONDS / np.minimum(
+            seconds * min(1, _LARGEST_SECONDS / seconds.max()), _SURE_SECONDS
+        )
         switches = np.zeros((len(centres), len(centres)))
         np.add.at(switches, (clusters[:-1], clusters[1:]), self.runs_on)
         alternation = (switches + switches.T) / (np.minimum.outer(seconds, seconds) + 2)
@@ -69,7 +73,7 @@ def _renumbered(clusters: np.ndarray) -> np.ndarray:
 
 def _too_many_clusters(pieces: _Pieces, at_least: int) -> np.ndarray:
     seconds = pieces.seconds.sum()
-    count = max(2 * at_least, int(min(seconds / _SECONDS_PER_FIRST_CLUSTER, 24 + seconds / 30, 100)))
+    count = max(2 * at_least, int(min(seconds / _SECONDS_PER_FIRST_CLUSTER, 24 + seconds / 100, 64)))
     sample = pieces.directions[:: -(-len(pieces.seconds) // _MOST_PIECES_LINKED)]
     clusters = _renumbered(fcluster(linkage(sample, "ward"), count, "maxclust"))
     if len(sample) == len(pieces.seconds):
