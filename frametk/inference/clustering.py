@@ -16,6 +16,7 @@ _SHORTEST_PIECE_SECONDS = 0.24
 _SECONDS_PER_FIRST_CLUSTER = 3.0
 _MOST_PIECES_LINKED = 2000  # linkage takes quadratic time and memory
 _LEAST_SPEAKER_SECONDS = 1.0
+_SURELY_HEARD, _HIDDEN_SHARE = 0.7, 0.04  # a probability, and a share of the speech
 # These three were fitted on dev meetings of 30 to 180 s, with a trained and a pretrained embedder.
 _UNSURE_SECONDS, _UNSURE_POWER, _ALTERNATION_WEIGHT = 11.0, 0.8, 0.5
 # In a long recording, sizes count as if the largest cluster had this much, so that thresholds tuned on minutes
@@ -83,6 +84,23 @@ def _too_many_clusters(pieces: _Pieces, at_least: int) -> np.ndarray:
     )
 
 
+def _with_hidden_speakers(evidence: Evidence, profiles: np.ndarray, most: float) -> np.ndarray:
+    """If more voices sound at once than were found, somebody never talks alone.
+
+    Their profile is what the others' leave unexplained of those frames.
+    """
+    heard = evidence.voices > _SURELY_HEARD
+    while len(profiles) < min(most, heard.shape[1]):
+        crowded = heard[:, len(profiles)]
+        if crowded.sum() < max(
+            evidence.grid.frames_in(_LEAST_SPEAKER_SECONDS), _HIDDEN_SHARE * heard[:, 0].sum()
+        ):
+            break
+        mean = evidence.embeddings[crowded].mean(axis=0)
+        profiles = np.vstack([profiles, unit(mean - np.linalg.lstsq(profiles.T, mean)[0] @ profiles)])
+    return profiles
+
+
 def cluster_speakers(
     evidence: Evidence,
     merge_threshold: float,
@@ -110,4 +128,4 @@ def cluster_speakers(
         kept, merged = np.unravel_index(apart.argmin(), apart.shape)
         clusters = settled(_renumbered(np.where(clusters == merged, kept, clusters)))
     profiles, _ = pieces.summarise(pieces.means, settled(clusters, _LEAST_SPEAKER_SECONDS))
-    return unit(profiles).astype(np.float32)
+    return _with_hidden_speakers(evidence, unit(profiles), most).astype(np.float32)

@@ -23,13 +23,14 @@ class _Residual(nn.Module):
         self.first = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
         self.second = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
         self.norms = nn.ModuleList(MaskedBatchNorm(outputs) for _ in range(2))
-        self.shortcut = nn.Conv2d(inputs, outputs, 1, stride, bias=False) if stride > 1 else nn.Identity()
+        self.shortcut = nn.Conv2d(inputs, outputs, 1, bias=False) if stride > 1 else nn.Identity()
         nn.init.zeros_(self.norms[1].weight)  # type: ignore[arg-type]  # so that depth does not slow the first steps
 
     def forward(self, maps: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
         lengths = shortened(lengths, self.stride)
         changed = self.norms[1](self.second(self.norms[0](self.first(maps), lengths).relu_()), lengths)
-        return (changed + self.shortcut(maps)).relu_(), lengths
+        # Sliced here, since the gradient of a narrow, strided 1 x 1 convolution crashes some CPU kernels.
+        return (changed + self.shortcut(maps[:, :, :: self.stride, :: self.stride])).relu_(), lengths
 
 
 class ResNet(Network):

@@ -66,6 +66,13 @@ def test_whitening_uncovers_speakers_under_a_strong_nuisance():
     assert share_named_right(drowned) < 0.95 < 0.99 < share_named_right(whitened)
 
 
+def test_somebody_who_only_talks_over_another_is_found():
+    turns = [Turn(0, 20, "a"), Turn(4, 6, "b"), Turn(12, 13, "b")]
+    evidence, decisions = evidence_of(turns, 20), Decisions("clustering_osd")
+    assert diarization_errors(turns, turns_of(evidence, None, decisions)).percentages()["der"] < 1
+    assert labels_of(turns_of(evidence, None, decisions, Given(max_speakers=1))) == ["speaker1"]
+
+
 def test_a_given_count_is_obeyed():
     evidence = evidence_of(*taking_turns(4, 5))
     assert [len(cluster_speakers(evidence, 0.15, num_speakers=count)) for count in (1, 3, 7)] == [1, 3, 7]

@@ -3,7 +3,7 @@ import torch
 from support import RATE, config_of
 
 from frametk.data.powerset import power_set
-from frametk.models.network import Shape, build_network
+from frametk.models.network import Shape, build_network, place
 from frametk.models.sond_base import SondInputs
 
 
@@ -68,3 +68,9 @@ def test_the_published_network_has_its_published_shape_and_all_of_it_learns():
     assert losses["scorer_loss"] > 0 < losses["similarity_loss"]
     (logits[..., :4].log_softmax(dim=2)[..., 1].mean() + sum(losses.values())).backward()
     assert all(weight.grad is not None for weight in network.parameters())
+
+
+def test_a_narrow_encoder_trains_on_a_full_batch():
+    encoder = place(build("paper_small").encoder, torch.device("cpu")).train()
+    encoder(torch.randn(32, 126, 80)).square().mean().backward()
+    assert all(torch.isfinite(weight.grad).all() for weight in encoder.parameters())

@@ -4,9 +4,9 @@ defaults: [paper, _self_]
 
 speaker:
   model: {channels: 4, embedding_size: 64}
-  train: {steps: 1000, batch_size: 32, evaluations: 3}
+  train: {steps: 800, batch_size: 32, evaluations: 3}
 sond:
   model: {attention_size: 16, fsmn_size: 64}
   optim: {lr: 5e-3}
-  train: {steps: 500, batch_size: 8, chunk_seconds: 8.0, evaluations: 4}
-  unfrozen_steps: 60
+  train: {steps: 400, batch_size: 8, chunk_seconds: 8.0, evaluations: 2}
+  unfrozen_steps: 40
