@@ -20,6 +20,9 @@ _CANDIDATES: dict[str, Sequence[float]] = {
     "smoothing_seconds": (0.0, 0.12, 0.2, 0.36, 0.6),
 }
 _SOND_THRESHOLD_REACH = 1.35  # either way from its start, since each new first pass costs SOND a run
+# A clip or two can favour a merge threshold that ruins other recordings. With less speech than this in dev,
+# moving it by a factor of e from the usual one must save up to that many seconds of error.
+_TRUSTED_SECONDS, _STRAYING_SECONDS = 300.0, 20.0
 _LEAST_GAIN = 0.0005  # of the scored time
 
 
@@ -42,7 +45,9 @@ class DiarizationTuner:
         # Most thresholds give the same profiles for a recording, and these then need scoring only once.
         known: dict[tuple[int, bytes], SpeakerScores] = {}
 
-        def cost(decisions: Decisions) -> float:
+        @functools.cache
+        def errors(decisions: Decisions) -> tuple[float, float]:
+            """The wrong and the scored seconds."""
             total, protocol = DiarizationErrors(), self.protocol
             for index, (recording, evidence, _) in enumerate(self.dev):
                 profiles = self._profiles(index, decisions.merge_threshold)
@@ -53,7 +58,13 @@ class DiarizationTuner:
                     recording.turns, turns, recording.regions, protocol.collar_seconds, protocol.skip_overlap
                 )
             wrong_seconds = total.miss_seconds + total.false_alarm_seconds + total.confusion_seconds
-            return wrong_seconds / max(total.scored_seconds, 1.0)
+            return wrong_seconds, max(total.scored_seconds, 1.0)
+
+        def cost(decisions: Decisions) -> float:
+            wrong_seconds, scored_seconds = errors(decisions)
+            doubt = max(0.0, 1 - scored_seconds / _TRUSTED_SECONDS)
+            strayed = abs(np.log(decisions.merge_threshold / Decisions.merge_threshold))
+            return (wrong_seconds + doubt * _STRAYING_SECONDS * strayed) / scored_seconds
 
         counts_speakers = any(given.first_pass is None and not given.num_speakers for _, _, given in self.dev)
         reach = _SOND_THRESHOLD_REACH if start.method == "sond" else np.inf
@@ -61,4 +72,5 @@ class DiarizationTuner:
             t for t in MERGE_THRESHOLDS if counts_speakers and 1 / reach < t / start.merge_threshold < reach
         ]
         best = coordinate_search(start, {"merge_threshold": thresholds, **_CANDIDATES}, cost, _LEAST_GAIN)
-        return best, cost(best)
+        wrong_seconds, scored_seconds = errors(best)
+        return best, wrong_seconds / scored_seconds

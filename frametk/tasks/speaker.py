@@ -190,14 +190,17 @@ class SpeakerTask(Task):
         rng, size = np.random.default_rng(0), self.chunk_samples
         excerpts = min(_DISCRIMINANT_EXCERPTS, sum(voice.total_samples for voice in self.voices) // size)
         voices = self.voices[:: -(-len(self.voices) * _FEWEST_EXCERPTS // _DISCRIMINANT_EXCERPTS)]
+        frames: list[Tensor] = []
         hidden, speakers = [], []
-        with layer.register_forward_pre_hook(lambda _, inputs: hidden.append(inputs[0].mean(dim=1))):
+        with layer.register_forward_pre_hook(lambda _, inputs: frames.append(inputs[0].flatten(0, -2))):
             for number, voice in enumerate(voices):
                 count = int(np.clip(excerpts // len(voices), _FEWEST_EXCERPTS, _MOST_EXCERPTS))
                 plain = [levelled(voice.excerpt(rng, size), self.rate) for _ in range(count)]
                 heard = plain + [self._in_a_room(rng, samples) for samples in plain]
                 network(torch.stack(list(map(self._inputs, heard))).to(layer.weight.device))
+                hidden.append(torch.cat(frames).unflatten(0, (len(heard), -1)).mean(dim=1))
                 speakers += [number] * len(heard)
+                frames.clear()
         fit_discriminant(layer, torch.cat(hidden), torch.tensor(speakers))
 
     def show(self, board: SummaryWriter, step: int) -> None:

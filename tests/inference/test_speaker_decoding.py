@@ -1,13 +1,16 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from frametk.data.corpus import Recording
 from frametk.data.powerset import power_set
 from frametk.data.turn_taking import draw_turns
 from frametk.inference.clustering import cluster_speakers
 from frametk.inference.diarization import Decisions, Given, diarize
+from frametk.inference.diarization_tuning import DiarizationTuner
 from frametk.inference.embedder import unit
 from frametk.inference.evidence import Evidence, smooth, whitener
 from frametk.inference.gallery import Gallery
@@ -15,6 +18,7 @@ from frametk.inference.naming import stranger_threshold, with_enrolled_names
 from frametk.inference.profiles import profiles_from
 from frametk.inference.sond import SondModel
 from frametk.scoring.der import diarization_errors
+from frametk.settings import Score
 from frametk.tasks.sond import frame_errors
 from frametk.timeline import FrameGrid, Turn, labels_of, spans_with_voices
 
@@ -71,6 +75,14 @@ def test_somebody_who_only_talks_over_another_is_found():
     evidence, decisions = evidence_of(turns, 20), Decisions("clustering_osd")
     assert diarization_errors(turns, turns_of(evidence, None, decisions)).percentages()["der"] < 1
     assert labels_of(turns_of(evidence, None, decisions, Given(max_speakers=1))) == ["speaker1"]
+
+
+@pytest.mark.parametrize(("clips", "moves"), [(1, False), (20, True)])
+def test_one_clip_does_not_move_the_merge_threshold_far(clips, moves):
+    turns = [Turn(0, 14, "a"), Turn(15, 19, "b")]
+    dev = [(Recording("clip", Path(), turns, 20), evidence_of(turns, 20, room=3), Given())] * clips
+    tuned, _ = DiarizationTuner(dev, None, Score(0, False)).tune(Decisions("clustering"))
+    assert (tuned.merge_threshold != Decisions().merge_threshold) == moves
 
 
 def test_a_given_count_is_obeyed():

@@ -2,6 +2,7 @@ defaults:
   - diarization
   - override speaker/model: sincnet
   - override osd/model: small
+  - override sond/model: small
   - _self_
 
 corpus:
@@ -36,6 +37,5 @@ osd:
   train: {steps: 450, batch_size: 12, evaluations: 3}
 
 sond:
-  model: {channels: 32}
   optim: {lr: 8e-3}
   train: {steps: 200, batch_size: 8, chunk_seconds: 12.0, evaluations: 3}

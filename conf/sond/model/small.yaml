@@ -1,0 +1,3 @@
+# For runs of a minute or less.
+defaults: [compact, _self_]
+channels: 32
