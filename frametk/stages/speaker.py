@@ -28,6 +28,6 @@ def run(job: Job) -> None:
         model, voices, Noises.listed_in(prepared, rate), Rooms.listed_in(prepared, rate), settings
     )
     task.starts_trained = bool(packed)
-    train(job, settings, task)
-    task.refit_last_layer()
+    if train(job, settings, task) or not packed:
+        task.refit_last_layer()
     model.save(job.out / "model")

@@ -38,8 +38,11 @@ def starting_network(job: Job, part: str, settings: Speaker | Frames | Sond, sha
     return load_network(packed / part, torch.device("cpu"), job.config.runtime.trust_code)
 
 
-def train(job: Job, settings: Speaker | Frames | Sond, task: Task) -> None:
+def train(job: Job, settings: Speaker | Frames | Sond, task: Task) -> bool:
+    """Whether the starting weights were replaced."""
     optim = settings.optim
     if job.config.start_from:
         optim = replace(optim, lr=optim.lr * job.config.start_from_lr_share)
-    Trainer(task, optim, settings.train, job.config.runtime, job.config.seed, job.out).run(job.jobs)
+    trainer = Trainer(task, optim, settings.train, job.config.runtime, job.config.seed, job.out)
+    trainer.run(job.jobs)
+    return trainer.progress.best_step > 0

@@ -174,6 +174,20 @@ def test_a_trial_lists_speakers_stay_out_of_training(model, small_corpus, framet
     assert (verified["trials"], verified["eer"]) == (2, 0)
 
 
+def test_fine_tuning_that_gains_nothing_leaves_the_embedder_as_it_was(model, small_corpus, frametk, tmp_path):
+    recipe = copy_recipe("speaker", tmp_path)
+    run_through(
+        frametk,
+        recipe,
+        STAGES[:5],
+        f"corpus.dir={small_corpus}",
+        f"start_from={model}",
+        "speaker.train.steps=0",
+    )
+    kept = recipe / "exp/default/stages/speaker/model/weights.safetensors"
+    assert kept.read_bytes() == (model / "speaker/weights.safetensors").read_bytes()
+
+
 def test_an_onnx_embedder_gets_wespeakers_features(unseen, frametk, tmp_path):
     torch.manual_seed(0)
     network = ConvNet(Shape(RATE, 1, 80), [[4, 2, 2]], 16, [1], embedding_size=8).eval()
