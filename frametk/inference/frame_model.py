@@ -60,6 +60,14 @@ class FrameModel:
     def grid(self) -> FrameGrid:
         return self.input_grid.strided(self.network.stride, self.network.offset)
 
+    @property
+    def shortest_samples(self) -> int:
+        """The least audio that gives an output."""
+        least, settings = self.network.shortest_input, self.extractor.settings
+        if self.network.takes_waveform:
+            return least
+        return settings.length_samples + (least - 1) * settings.lfr_n * settings.hop_samples
+
     def inputs(self, signal: Signal) -> Tensor:
         signal = signal.through(self.extractor)
         return torch.from_numpy(signal.samples) if self.network.takes_waveform else signal.features

@@ -71,6 +71,14 @@ def test_any_length_of_audio_runs(choice, samples):
     assert len(outputs) <= samples / RATE / model.grid.step_seconds + 1
 
 
+@pytest.mark.parametrize("choice", MODELS)
+def test_the_shortest_audio_gives_an_output_and_less_gives_none(choice):
+    model = build(*choice)
+    enough = np.zeros(model.shortest_samples, np.float32)
+    assert len(model(Signal(enough, model.extractor)))
+    assert not len(model(Signal(enough[1:], model.extractor)))
+
+
 def test_a_model_folder_cannot_run_code(tmp_path, monkeypatch):
     save_network(build("events", "events", "bigru").network, tmp_path)
     (tmp_path / "planted.py").write_text("import pathlib\npathlib.Path(__file__).with_name('ran').touch()\n")
