@@ -7,6 +7,7 @@ min_speakers: 2
 max_speakers: 8
 turn_patterns: []  # RTTM files or folders of real meetings; without any, built-in statistics of AMI
 lively_share: 0.6  # of training meetings, drawn with more overlap than real ones have
+clatter_share: 0.6  # of training meetings, with knocks, rustles and other sounds that are not speech
 speeds: {low: 0.85, high: 1.15}  # of each training voice
 speaker_gain_db: 4  # either way
 turn_gain_db: 3

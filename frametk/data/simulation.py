@@ -8,6 +8,7 @@ import numpy as np
 
 from frametk.audio import amplitude, rms
 from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, microphone, record
+from frametk.data.clatter import clatter
 from frametk.data.pauses import fade
 from frametk.data.turn_taking import draw_turns, window_of_reference
 from frametk.data.voices import Voice, draw_weights
@@ -27,7 +28,7 @@ class Simulator:
     rooms: Rooms
     settings: Simulate
     sample_rate: int
-    for_training: bool  # only training meetings get changed voices and extra overlap
+    for_training: bool  # only training meetings get changed voices, extra overlap and clatter
 
     def meeting(self, rng: np.random.Generator) -> tuple[np.ndarray, list[Turn]]:
         """The samples and the reference of one meeting."""
@@ -46,6 +47,9 @@ class Simulator:
             reference += turns
         talking = total_seconds(spans_with_voices(reference, 1)) / self.settings.meeting_seconds
         speech_rms = rms(mix) / math.sqrt(talking) if talking else 1.0
+        if self.for_training and rng.random() < self.settings.clatter_share:
+            sounds = clatter(rng, len(mix), self.noises, self.sample_rate) * np.float32(speech_rms)
+            mix += convolve(sounds, room.response(rng, self.sample_rate)) if room else sounds
         return record(rng, mix, speech_rms, self.noises, acoustics), sorted(reference)
 
     def _pattern(self, rng: np.random.Generator) -> list[Turn]:

@@ -44,7 +44,7 @@ STEPS = (
     Step(
         2,
         "simulate",
-        1,
+        2,
         ("prepare", "voices"),
         ("simulate", "seed", "frontend.sample_rate", "corpus.encoding"),
         "simulate",

@@ -51,6 +51,7 @@ class Simulate:
     max_speakers: Count
     turn_patterns: list[Path]
     lively_share: Share
+    clatter_share: Share
     speeds: Range
     speaker_gain_db: NonNegative
     turn_gain_db: NonNegative

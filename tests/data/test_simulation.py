@@ -6,6 +6,7 @@ from support import DATA, RATE, config_of, needs_data
 
 from frametk.audio import rms, write_audio
 from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, record
+from frametk.data.clatter import clatter
 from frametk.data.corpus import Utterance
 from frametk.data.lists import write_listed_audio
 from frametk.data.pauses import trim_pauses
@@ -135,3 +136,24 @@ def test_long_pauses_go_and_short_ones_stay():
     )
     assert len(trim_pauses(samples, RATE, 32, 0.25)) == 3.1 * RATE
     assert len(trim_pauses(silence, RATE, 32, 0.25)) == 0
+
+
+@pytest.mark.parametrize(
+    ("for_training", "share", "heard"), [(True, 1, True), (True, 0, False), (False, 1, False)]
+)
+def test_only_training_meetings_have_clatter_and_it_gets_no_label(simulator, for_training, share, heard):
+    settings = replace(simulator.settings, clatter_share=share, lively_share=0)
+    simulator = replace(
+        simulator, patterns=[[[Turn(0, 5, "x")]]], settings=settings, for_training=for_training
+    )
+    samples, turns = simulator.meeting(np.random.default_rng(0))
+    assert [turn[:2] for turn in turns] == [(0, 5)]
+    assert np.isfinite(samples).all()
+    assert samples[6 * RATE :].any() == heard
+
+
+@pytest.mark.parametrize("rate", [4000, 16000, 48000])
+def test_clatter_comes_and_goes_at_any_sample_rate(rate):
+    sounds = clatter(np.random.default_rng(1), 100 * rate, Noises([], rate), rate)
+    levels = sounds.reshape(1000, -1).std(axis=1)
+    assert 0.02 < np.mean(levels > 0.001) < 0.9
