@@ -10,7 +10,8 @@ import torch
 
 from frametk.data.levels import levelled
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.frame_model import FrameModel, Signal
+from frametk.inference.frame_model import FrameModel
+from frametk.inference.signal import Signal
 from frametk.timeline import FrameGrid
 
 _LONGEST_PIECE_SECONDS = 10.0

@@ -8,39 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from frametk.audio import change_speed
 from frametk.files import read_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.windows import run_windows
+from frametk.inference.signal import Signal
+from frametk.inference.windows import Rows, run_windows
 from frametk.models.network import Network, load_network, save_network
 from frametk.timeline import FrameGrid
-
-
-@dataclass
-class Signal:
-    """A recording in memory, whose features are computed once for all the networks that want them."""
-
-    samples: np.ndarray
-    extractor: FeatureExtractor
-    _features: Tensor | None = None
-
-    @property
-    def seconds(self) -> float:
-        return len(self.samples) / self.extractor.sample_rate
-
-    @property
-    def features(self) -> Tensor:
-        if self._features is None:  # not functools.cached_property, whose lock all instances share in 3.11
-            self._features = self.extractor(self.samples)
-        return self._features
-
-    def through(self, extractor: FeatureExtractor) -> "Signal":
-        """The same recording for a network with another front end."""
-        if extractor is self.extractor:
-            return self
-        return Signal(
-            change_speed(self.samples, self.extractor.sample_rate / extractor.sample_rate), extractor
-        )
 
 
 @dataclass
@@ -68,14 +41,19 @@ class FrameModel:
             return least
         return settings.length_samples + (least - 1) * settings.lfr_n * settings.hop_samples
 
+    def _rows(self, signal: Signal) -> Rows:
+        if self.network.takes_waveform:
+            return signal.waveform(self.extractor.sample_rate)
+        return signal.features(self.extractor)
+
     def inputs(self, signal: Signal) -> Tensor:
-        signal = signal.through(self.extractor)
-        return torch.from_numpy(signal.samples) if self.network.takes_waveform else signal.features
+        """All at once, for an excerpt."""
+        return self._rows(signal)[:]
 
     def activate(self, outputs: Tensor) -> Tensor:
         return outputs
 
-    def run(self, inputs: Tensor) -> np.ndarray:
+    def run(self, inputs: Rows) -> np.ndarray:
         """(frames, outputs) on `grid`, for inputs of any length."""
         network = self.network
         device = next(network.parameters()).device
@@ -94,7 +72,7 @@ class FrameModel:
         )
 
     def __call__(self, signal: Signal) -> np.ndarray:
-        return self.run(self.inputs(signal))
+        return self.run(self._rows(signal))
 
     def _description(self) -> dict[str, Any]:
         return {"window_seconds": self.window_seconds}
@@ -129,11 +107,7 @@ class Classifier(FrameModel):
 
     def _digitally_silent(self, signal: Signal, frames: int) -> np.ndarray:
         """Whether a frame and both its neighbours hold one constant value."""
-        edges = self.grid.edges(frames, signal.seconds)[:-1]
-        starts = np.clip(edges * self.extractor.sample_rate, 0, len(signal.samples) - 1).astype(int)
-        sounding = np.pad(
-            np.maximum.reduceat(signal.samples, starts) > np.minimum.reduceat(signal.samples, starts), 1
-        )
+        sounding = np.pad(~signal.is_constant_from(self.grid.edges(frames, signal.seconds)[:-1]), 1)
         return ~(sounding[:-2] | sounding[1:-1] | sounding[2:])
 
     def _description(self) -> dict[str, Any]:

@@ -7,12 +7,13 @@ import numpy as np
 import onnxruntime
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from frametk.errors import UserError
 from frametk.files import read_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.embedder import unit
-from frametk.inference.frame_model import Signal
+from frametk.inference.signal import Signal
 from frametk.inference.windows import run_windows
 from frametk.settings import Frontend
 
@@ -63,7 +64,7 @@ class OnnxEmbedder:
         return self._run(torch.stack([self.extractor(samples) for samples in excerpts]))
 
     def __call__(self, signal: Signal) -> np.ndarray:
-        features = signal.through(self.extractor).features
+        features = signal.features(self.extractor)
         if not len(features):
             return np.zeros((0, self.size), np.float32)
         hop = self.extractor.grid.frames_in(self.hop_seconds)
@@ -72,8 +73,12 @@ class OnnxEmbedder:
         )
         frames = np.arange(0, len(features), _STRIDE_FRAMES)
         places = np.clip((frames - (_WINDOW_FRAMES - 1) / 2) / hop, 0, len(windows) - 1)
-        before, share = places.astype(int), (places % 1).astype(np.float32)[:, None]
-        return windows[before] * (1 - share) + windows[np.minimum(before + 1, len(windows) - 1)] * share
+        neighbours = torch.from_numpy(np.stack([np.floor(places), np.ceil(places)], axis=1)).long()
+        shares = torch.from_numpy(np.stack([1 - places % 1, places % 1], axis=1)).float()
+        # A weighted sum that makes no array besides its result, which for hours of audio is large.
+        return functional.embedding_bag(
+            neighbours, torch.from_numpy(windows), mode="sum", per_sample_weights=shares
+        ).numpy()
 
     def save(self, folder: Path) -> None:
         write_json(folder / "onnx.json", {"hop_seconds": self.hop_seconds})

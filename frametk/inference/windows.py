@@ -1,10 +1,19 @@
 """The one sliding-window runner."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
+
+
+class Rows(Protocol):
+    """A tensor, or something that makes slices of one when asked."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Tensor: ...
 
 
 def window_starts(length: int, window: int, hop: int, stride: int = 1) -> list[int]:
@@ -18,7 +27,7 @@ def window_starts(length: int, window: int, hop: int, stride: int = 1) -> list[i
 @torch.no_grad()
 def run_windows(
     function: Callable[[Tensor], Tensor],
-    inputs: Tensor,
+    inputs: Rows,
     window: int,
     hop: int,
     stride: int = 1,
