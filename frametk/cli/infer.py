@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from frametk.cli.options import add_model_and_audio, add_output, bounded
+from frametk.cli.options import add_model_and_audio, add_output, bounded, load_model
 from frametk.errors import UserError
 
 if TYPE_CHECKING:
@@ -96,66 +96,44 @@ def _turns_in(path: Path | None) -> Callable[[str], "list[Turn] | None"]:
 
 
 def _diarize(args: argparse.Namespace) -> int:
-    from frametk.cli.batch import Output, load_model, process_files, write_labels
-    from frametk.inference.diarization import Given, diarize
-    from frametk.inference.gallery import Gallery
-    from frametk.inference.naming import with_enrolled_names
+    from frametk.cli.batch import process_files, write_labels
 
     model = load_model(args)
-    if not (diarizer := model.diarizer):
-        raise UserError(f"{args.model} detects sound events and knows no speakers. Use `frametk detect`.")
-    speech, first_pass, decisions = _turns_in(args.speech), _turns_in(args.first_pass), diarizer.decisions
-    enrolled = Gallery.enrol(diarizer.embedder, args.enroll) if args.enroll else None
-    threshold = decisions.enrolled_threshold if args.enroll_threshold is None else args.enroll_threshold
+    model.diarizer()  # another kind of model is refused once, not for each file
+    speech, first_pass = _turns_in(args.speech), _turns_in(args.first_pass)
+    enrolled = model.enroll(args.enroll) if args.enroll else None
 
     def write(audio: Path, folder: Path, name: str) -> None:
-        given = Given(speech(name), first_pass(name), args.num_speakers, args.max_speakers)
-        signal = model.read(audio, args.channel)
-        evidence = diarizer.listen(signal, model.classifier(signal), model.classifier.grid)
-        scores = diarize(evidence, diarizer.sond, decisions, given)
-        activity = scores.activity(evidence, decisions)
-        names = scores.names(activity)
-        if enrolled:
-            names = with_enrolled_names(names, evidence, activity, enrolled, threshold)
-        turns = evidence.grid.turns(activity, names, signal.seconds)
-        write_labels(
-            folder,
-            name,
-            Output(turns, signal.seconds, scores.speakers, names, evidence.grid),
-            args,
-            "speakers",
+        found = model.diarize(
+            audio,
+            channel=args.channel,
+            num_speakers=args.num_speakers,
+            max_speakers=args.max_speakers,
+            first_pass=first_pass(name),
+            speech=speech(name),
+            enrolled=enrolled,
+            enrolled_threshold=args.enroll_threshold,
         )
+        write_labels(folder, name, found, args)
 
     return process_files(args, write)
 
 
 def _detect(args: argparse.Namespace) -> int:
-    from frametk.cli.batch import Output, load_model, process_files, write_labels
-    from frametk.settings import Detect
+    from frametk.cli.batch import process_files, write_labels
 
-    model = load_model(args)
-    decoder = model.decoder.overridden(
-        Detect(
-            priors=dict(args.prior),
-            threshold=args.threshold,
-            smoothing_seconds=args.smoothing,
-            min_duration_seconds=args.min_duration,
-            merge_gap_seconds=args.merge_gap,
-            min_confidence=args.min_confidence,
-            target_recall=args.target_recall,
-            target_precision=args.target_precision,
-        )
+    model = load_model(args).adjusted(
+        priors=dict(args.prior),
+        threshold=args.threshold,
+        smoothing_seconds=args.smoothing,
+        min_duration_seconds=args.min_duration,
+        merge_gap_seconds=args.merge_gap,
+        min_confidence=args.min_confidence,
+        target_recall=args.target_recall,
+        target_precision=args.target_precision,
     )
-    columns = [decoder.labels.index(label) for label in decoder.rules]
 
     def write(audio: Path, folder: Path, name: str) -> None:
-        signal = model.read(audio, args.channel)
-        probabilities, grid = model.classifier(signal), model.classifier.grid
-        events = decoder(probabilities, grid, signal.seconds)
-        turns, confidences = [event.turn for event in events], [event.confidence for event in events]
-        output = Output(
-            turns, signal.seconds, probabilities[:, columns], list(decoder.rules), grid, confidences
-        )
-        write_labels(folder, name, output, args, "events")
+        write_labels(folder, name, model.detect(audio, channel=args.channel), args)
 
     return process_files(args, write)

@@ -4,7 +4,12 @@ import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import frametk
+
+if TYPE_CHECKING:
+    from frametk.api import Model
 
 
 def bounded(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -18,16 +23,24 @@ def bounded(kind: type, low: float, high: float = math.inf) -> Callable[[str], A
     return number
 
 
-def add_model_and_audio(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a packed folder, exp/<name>/model")
+    parser.add_argument(
+        "--trust-code", action="store_true", help="let the model import networks from outside frametk"
+    )
+
+
+def add_model_and_audio(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
     parser.add_argument("audio", type=Path, metavar="AUDIO", nargs="+", help="files or folders")
     parser.add_argument(
         "--channel", type=bounded(int, 1), metavar="N", help="from 1; the default is the mean of all"
     )
     parser.add_argument("--device", default="auto", help="auto, cpu or cuda:N")
-    parser.add_argument(
-        "--trust-code", action="store_true", help="let the model import networks from outside frametk"
-    )
+
+
+def load_model(args: argparse.Namespace) -> "Model":
+    return frametk.load(args.model, device=args.device, trust_code=args.trust_code)
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:

@@ -3,16 +3,10 @@
 import argparse
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from frametk.cli.options import add_model_and_audio, add_output, bounded
+from frametk.cli.options import add_model_and_audio, add_output, bounded, load_model
 from frametk.errors import UserError
-from frametk.progress import say
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from frametk.inference.packed import SpeakerModel
 
 _UNKNOWN = "<unknown>"
 
@@ -43,65 +37,42 @@ def add_parser(commands: Any) -> None:
     embed.set_defaults(run=_embed)
 
 
-def _load(args: argparse.Namespace) -> "SpeakerModel":
-    from frametk.inference.device import choose_device
-    from frametk.inference.packed import SpeakerModel
-
-    return SpeakerModel.load(args.model, choose_device(args.device), args.trust_code)
-
-
-def _embedding(model: "SpeakerModel", audio: Path, channel: int | None) -> "np.ndarray":
-    from frametk.inference.embedder import embed_speech
-    from frametk.inference.gallery import read_speech
-
-    return embed_speech(model.embedder, read_speech(audio, model.embedder.extractor.sample_rate, channel))
-
-
 def _cell(text: str) -> str:
     """On one line and in one column."""
     return re.sub(r"[\t\r\n]", lambda match: repr(match[0])[1:-1], text)
 
 
 def _identify(args: argparse.Namespace) -> int:
-    from frametk.cli.batch import list_files
-    from frametk.inference.gallery import Gallery
+    from frametk.cli.batch import Batch
 
     if args.only_enrolled and not args.enroll:
         raise UserError("--only-enrolled needs --enroll DIR.")
-    model, files, status = _load(args), list_files(args.audio), 0
-    gallery = model.gallery
+    model = load_model(args)
+    people = model.people
     if args.enroll:
-        enrolled = Gallery.enrol(model.embedder, args.enroll)
-        gallery = enrolled if args.only_enrolled else gallery | enrolled
-    if not gallery.names:
+        enrolled = model.enroll(args.enroll)
+        people = enrolled if args.only_enrolled else people | enrolled
+    if not people.names:
         raise UserError(
             f"{args.model} knows nobody by name. Add --enroll DIR, with a folder for each person."
         )
-    for audio in files:
-        try:
-            (name,), (score,) = gallery.closest(_embedding(model, audio, args.channel)[None])
-        except UserError as error:
-            say(f"Error: {error}")
-            status = 1
-        else:
-            print(
-                _cell(str(audio)),
-                name if score >= args.threshold else _UNKNOWN,
-                f"{score:.3f}",
-                sep="\t",
-                flush=True,
-            )
-    return status
+    batch = Batch(args.audio)
+    for audio in batch.files:
+        found = None
+        with batch.attempt(audio):
+            found = model.identify(audio, channel=args.channel, among=people, threshold=args.threshold)
+        if found:
+            print(_cell(str(audio)), found.name or _UNKNOWN, f"{found.score:.3f}", sep="\t", flush=True)
+    return batch.status
 
 
 def _embed(args: argparse.Namespace) -> int:
-    import numpy as np
+    from frametk.cli.batch import process_files, write_vector
 
-    from frametk.cli.batch import process_files
-
-    model = _load(args)
+    model = load_model(args)
+    model.speaker_model()  # another kind of model is refused once, not for each file
 
     def write(audio: Path, folder: Path, name: str) -> None:
-        np.save(folder / f"{name}.npy", _embedding(model, audio, args.channel))
+        write_vector(folder / f"{name}.npy", model.embed(audio, channel=args.channel))
 
     return process_files(args, write)

@@ -3,17 +3,20 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from frametk.errors import UserError
 from frametk.inference.evidence import smooth
+from frametk.inference.manifest import checked
 from frametk.progress import say
 from frametk.settings import Detect
+from frametk.settings.values import Between, Share
 from frametk.timeline import FrameGrid, Turn, runs
 
 _SLACK_SECONDS = 1e-6
+Duration = Annotated[float, Between(0, 86400)]
 
 
 class Event(NamedTuple):
@@ -38,12 +41,12 @@ class CurvePoint(NamedTuple):
 class Rule:
     """How one label's probabilities become events, in the order of the fields."""
 
-    prior: float = 1.0
-    smoothing_seconds: float = 0.0
-    threshold: float = 0.5
-    merge_gap_seconds: float = 0.0
-    min_duration_seconds: float = 0.0
-    min_confidence: float = 0.0
+    prior: Annotated[float, Between(1e-30, 1e30)] = 1.0
+    smoothing_seconds: Duration = 0.0
+    threshold: Share = 0.5
+    merge_gap_seconds: Duration = 0.0
+    min_duration_seconds: Duration = 0.0
+    min_confidence: Share = 0.0
 
     def events(
         self, smoothed: np.ndarray, allowed: np.ndarray | bool, label: str, grid: FrameGrid, seconds: float
@@ -109,7 +112,7 @@ class EventDecoder:
         for label, rule in self.rules.items():
             if settings.target_recall is not None or settings.target_precision is not None:
                 rule = replace(rule, threshold=self._meet_target(label, settings), min_confidence=0.0)
-            rules[label] = replace(rule, **fixed_values(settings, label))
+            rules[label] = checked(vars(rule) | fixed_values(settings, label), Rule, label)
         return replace(self, rules=rules)
 
     def _meet_target(self, label: str, settings: Detect) -> float:
@@ -126,12 +129,6 @@ class EventDecoder:
                 f"'{label}' reaches a {wanted} of only {getattr(best, wanted):.3f} on dev; using that threshold."
             )
         return best.threshold
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "EventDecoder":
-        rules = {label: Rule(**rule) for label, rule in stored["rules"].items()}
-        curves = {label: [CurvePoint(*point) for point in curve] for label, curve in stored["curves"].items()}
-        return cls(stored["labels"], rules, stored["exclusive"], curves)
 
 
 def fixed_values(settings: Detect, label: str) -> dict[str, float]:

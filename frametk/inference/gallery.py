@@ -1,38 +1,23 @@
 """Known people, each with a profile: the mean embedding of their speech."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
-from frametk.audio import read_audio
-from frametk.data.pauses import trim_pauses
 from frametk.data.speaker_folders import read_speaker_folder
 from frametk.errors import UserError
 from frametk.inference.embedder import Embedder, embed_speech, unit
-from frametk.progress import track
-
-_PAUSE_BELOW_DB, _LONGEST_PAUSE_SECONDS = 32.0, 0.25
 
 
-def read_speech(audio: Path, sample_rate: int, channel: int | None = None) -> np.ndarray:
-    """A file of one person's speech, without its pauses."""
-    samples = read_audio(audio, sample_rate, channel=channel)
-    speech = trim_pauses(samples, sample_rate, _PAUSE_BELOW_DB, _LONGEST_PAUSE_SECONDS)
-    if not len(speech):
-        raise UserError(f"{audio} is silent, or has under 0.1 s of sound. Give a recording of speech.")
-    return speech
-
-
-def speech_by_person(folder: Path, sample_rate: int) -> Iterator[tuple[str, list[np.ndarray]]]:
+def files_by_person(folder: Path) -> dict[str, list[Path]]:
     """From a folder that has, for each person, a folder or a file named after them."""
     files: dict[str, list[Path]] = {}
     for utterance in read_speaker_folder(folder, loose_files=True):
         files.setdefault(utterance.speaker, []).append(utterance.audio)
-    for name, own in track(files.items(), "Enrolling", len(files)):
-        yield name, [read_speech(audio, sample_rate) for audio in own]
+    return files
 
 
 def profile_of(embedder: Embedder, utterances: Iterable[np.ndarray]) -> np.ndarray:
@@ -47,11 +32,6 @@ class Gallery:
     @classmethod
     def of(cls, profiles: Mapping[str, np.ndarray], size: int) -> "Gallery":
         return cls(list(profiles), np.array(list(profiles.values()), np.float32).reshape(-1, size))
-
-    @classmethod
-    def enrol(cls, embedder: Embedder, folder: Path) -> "Gallery":
-        people = speech_by_person(folder, embedder.extractor.sample_rate)
-        return cls.of({name: profile_of(embedder, speech) for name, speech in people}, embedder.size)
 
     def __or__(self, other: "Gallery") -> "Gallery":
         """A name in both takes the other's profile."""

@@ -1,49 +1,56 @@
 """A packed model: one folder of JSON, text and safetensors that runs without its recipe."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 
-from frametk.audio import read_audio
 from frametk.data.levels import levelled
+from frametk.data.pauses import trim_pauses
 from frametk.errors import UserError
-from frametk.files import read_versioned_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.diarization import Decisions
 from frametk.inference.embedder import Embedder, NetworkEmbedder
 from frametk.inference.events import EventDecoder
 from frametk.inference.evidence import Evidence
 from frametk.inference.frame_model import Classifier, Signal
-from frametk.inference.gallery import Gallery
+from frametk.inference.gallery import Gallery, profile_of
+from frametk.inference.manifest import checked, read_manifest, write_manifest
 from frametk.inference.onnx_embedder import OnnxEmbedder
 from frametk.inference.sond import SondModel
+from frametk.inference.sources import Source
+from frametk.progress import track
+from frametk.settings.values import Between
 from frametk.timeline import FrameGrid
-
-FORMAT_VERSION = 2
-
-
-def _write_manifest(folder: Path, entries: dict[str, Any]) -> None:
-    versions = {"format_version": FORMAT_VERSION, "frametk_version": version("frametk")}
-    write_json(folder / "model.json", versions | entries)
 
 
 @contextmanager
 def _manifest_of(folder: Path) -> Iterator[dict[str, Any]]:
-    if not (folder / "model.json").is_file():
-        raise UserError(f"{folder} is not a packed model: it has no model.json. Give exp/<name>/model.")
     try:
-        yield read_versioned_json(folder / "model.json", FORMAT_VERSION)
-    except (KeyError, TypeError, FileNotFoundError) as error:
+        yield read_manifest(folder)
+    except (
+        LookupError,
+        ArithmeticError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RuntimeError,
+        FileNotFoundError,
+    ) as error:
+        reason = " ".join(str(error).split())[:200]
         raise UserError(
-            f"The packed model {folder} is incomplete ({error}). Copy or pack it again."
+            f"The packed model {folder} is incomplete or damaged ({reason}). Copy or pack it again."
         ) from error
+
+
+def _is_packed(path: Path) -> bool:
+    """Also when model.json is lost, or the embedder inside would pass for the whole model."""
+    return (path / "model.json").exists() or (path / "speaker" / "onnx.json").exists()
 
 
 def load_embedder(folder: Path, device: torch.device, trust_code: bool) -> Embedder:
@@ -61,7 +68,7 @@ def open_embedder(
         raise UserError(f"{path} does not exist. Check the path.")
     if path.is_file():
         return OnnxEmbedder(path, onnx_hop_seconds, device)
-    if not (path / "model.json").exists() and (files := sorted(path.rglob("*.onnx"))):
+    if not _is_packed(path) and (files := sorted(path.rglob("*.onnx"))):
         if len(files) > 1:
             raise UserError(f"{path} holds {len(files)} ONNX files, such as {files[0]}. Give one of them.")
         return OnnxEmbedder(files[0], onnx_hop_seconds, device)
@@ -73,28 +80,55 @@ def open_embedder(
         return load_embedder(path / "speaker", device, trust_code)
 
 
+@dataclass(frozen=True)
+class Pauses:
+    """What is cut from a person's speech, as in training."""
+
+    below_db: Annotated[float, Between(0, 1e6)] = 32.0
+    longest_seconds: Annotated[float, Between(0, 1e6)] = 0.25
+
+
 @dataclass
 class SpeakerModel:
     """An embedder, and the people whom it knows."""
 
     embedder: Embedder
     gallery: Gallery
+    pauses: Pauses = dataclasses.field(default_factory=Pauses)
+
+    @classmethod
+    def knowing_nobody(cls, embedder: Embedder) -> "SpeakerModel":
+        return cls(embedder, Gallery.of({}, embedder.size))
+
+    def speech_in(self, source: Source) -> np.ndarray:
+        """One person's speech, without its pauses."""
+        rate = self.embedder.extractor.sample_rate
+        speech = trim_pauses(source.samples(rate), rate, self.pauses.below_db, self.pauses.longest_seconds)
+        if not len(speech):
+            raise UserError(f"{source} is silent, or has under 0.1 s of sound. Give a recording of speech.")
+        return speech
+
+    def enrol(self, people: Mapping[str, Sequence[Source]]) -> Gallery:
+        profiles = {
+            name: profile_of(self.embedder, map(self.speech_in, own))
+            for name, own in track(people.items(), "Enrolling", len(people))
+        }
+        return Gallery.of(profiles, self.embedder.size)
 
     def save(self, folder: Path) -> None:
         self.embedder.save(folder / "speaker")
         self.gallery.save_profiles(folder / "profiles.safetensors")
-        _write_manifest(folder, {"identify": {"speakers": self.gallery.names}})
+        entry = {"speakers": self.gallery.names, "pauses": dataclasses.asdict(self.pauses)}
+        write_manifest(folder, {"identify": entry})
 
     @classmethod
-    def load(cls, path: Path, device: torch.device, trust_code: bool = False) -> "SpeakerModel":
-        """A diarization model or an ONNX embedder loads too, and knows nobody."""
-        embedder = open_embedder(path, device, trust_code)
-        if (path / "model.json").is_file():
-            with _manifest_of(path) as manifest:
-                if "identify" in manifest:
-                    names = manifest["identify"]["speakers"]
-                    return cls(embedder, Gallery.load(names, path / "profiles.safetensors", embedder.size))
-        return cls(embedder, Gallery.of({}, embedder.size))
+    def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "SpeakerModel":
+        with _manifest_of(folder) as manifest:
+            entry, place = manifest["identify"], f"{folder / 'model.json'}: identify"
+            embedder = load_embedder(folder / "speaker", device, trust_code)
+            names = checked(entry["speakers"], list[str], f"{place}.speakers")
+            gallery = Gallery.load(names, folder / "profiles.safetensors", embedder.size)
+            return cls(embedder, gallery, checked(entry.get("pauses", {}), Pauses, f"{place}.pauses"))
 
 
 @dataclass
@@ -119,9 +153,9 @@ class PackedModel:
     decoder: EventDecoder
     diarizer: Diarizer | None = None
 
-    def read(self, audio: Path, channel: int | None = None) -> Signal:
+    def read(self, audio: Path | Source) -> Signal:
         extractor = self.classifier.extractor
-        samples = read_audio(audio, extractor.sample_rate, channel=channel)
+        samples = (Source(audio) if isinstance(audio, Path) else audio).samples(extractor.sample_rate)
         # Loudness can tell sound events apart, but should not decide who speaks.
         return Signal(levelled(samples, extractor.sample_rate) if self.diarizer else samples, extractor)
 
@@ -133,17 +167,33 @@ class PackedModel:
             self.diarizer.embedder.save(folder / "speaker")
             self.diarizer.sond.save(folder / "sond")
             manifest["diarize"] = dataclasses.asdict(self.diarizer.decisions)
-        _write_manifest(folder, manifest | {"detect": dataclasses.asdict(self.decoder)})
+        write_manifest(folder, manifest | {"detect": dataclasses.asdict(self.decoder)})
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "PackedModel":
         with _manifest_of(folder) as manifest:
-            if "identify" in manifest:
-                raise UserError(f"{folder} is a speaker model, for `frametk identify` and `frametk embed`.")
+            place = f"{folder / 'model.json'}: "
+            decoder = checked(manifest["detect"], EventDecoder, place + "detect")
             classifier = Classifier.load(folder / "frames", FeatureExtractor.load(folder), device, trust_code)
-            model = cls(classifier, EventDecoder.from_json(manifest["detect"]))
+            if decoder.labels != classifier.labels or not set(decoder.rules) <= set(decoder.labels):
+                raise ValueError("the labels in model.json are not those of its network")
+            model = cls(classifier, decoder)
             if "diarize" in manifest:
+                decisions = checked(manifest["diarize"], Decisions, place + "diarize")
                 embedder = load_embedder(folder / "speaker", device, trust_code)
-                sond = SondModel.load(folder / "sond", device, trust_code)
-                model.diarizer = Diarizer(embedder, sond, Decisions(**manifest["diarize"]))
+                model.diarizer = Diarizer(
+                    embedder, SondModel.load(folder / "sond", device, trust_code), decisions
+                )
         return model
+
+
+def open_model(
+    path: Path, device: torch.device, trust_code: bool
+) -> tuple[PackedModel | None, SpeakerModel | None]:
+    """What labels frames, and what tells people apart. A diarization model has both."""
+    if not _is_packed(path):
+        return None, SpeakerModel.knowing_nobody(open_embedder(path, device, trust_code))
+    if (path / "profiles.safetensors").exists():
+        return None, SpeakerModel.load(path, device, trust_code)
+    model = PackedModel.load(path, device, trust_code)
+    return model, SpeakerModel.knowing_nobody(model.diarizer.embedder) if model.diarizer else None

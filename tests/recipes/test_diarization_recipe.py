@@ -187,8 +187,8 @@ def test_our_own_output_is_replaced_but_a_corrected_file_is_not(model, meeting, 
     [
         ("model.json", '{"format_version": 0}', "format version 0"),
         ("sond/weights.safetensors", "x", "damaged"),
-        ("frames/frames.json", "{}", "incomplete"),
-        ("cmvn.txt", "", "CMVN"),
+        ("frames/frames.json", "{}", "damaged"),
+        ("cmvn.txt", "", "cmvn.txt is damaged"),
     ],
 )
 def test_a_damaged_model_is_refused(model, meeting, frametk, tmp_path, file, text, message):

@@ -1,0 +1,215 @@
+"""A packed model for programs. The commands that run a model go through this too."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from frametk.errors import UserError
+from frametk.inference.device import choose_device
+from frametk.inference.diarization import Given, diarize
+from frametk.inference.embedder import embed_speech
+from frametk.inference.events import Event
+from frametk.inference.frame_model import Signal
+from frametk.inference.gallery import Gallery, files_by_person
+from frametk.inference.naming import with_enrolled_names
+from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel, open_model
+from frametk.inference.sources import Audio, Source
+from frametk.settings import Detect
+from frametk.timeline import Turn
+
+
+class Frames(NamedTuple):
+    times: np.ndarray  # (frames,) centres in seconds
+    probabilities: np.ndarray  # (frames, labels)
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Diarization:
+    turns: list[Turn]
+    seconds: float  # of the recording
+    frames: Frames
+
+
+@dataclass(frozen=True)
+class Detection:
+    events: list[Event]
+    seconds: float  # of the recording
+    frames: Frames
+
+
+class Identity(NamedTuple):
+    name: str | None  # None for somebody unknown
+    score: float  # the cosine to the closest person's profile
+
+
+def _finite(outputs: np.ndarray, source: Source) -> np.ndarray:
+    if not np.isfinite(outputs).all():
+        raise UserError(f"{source} makes the model give NaN. Check that its samples lie from -1 to 1.")
+    return outputs
+
+
+def _turns(given: Sequence[tuple[float, float, str]] | None) -> list[Turn] | None:
+    return None if given is None else [Turn(*turn[:3]) for turn in given]
+
+
+class Model:
+    """Audio is a path, or an array with its `sample_rate`. `channel` counts from 1; the default is the mean."""
+
+    def __init__(self, path: str | os.PathLike[str], device: str = "auto", trust_code: bool = False) -> None:
+        self.path = Path(path)
+        self._frames, self._speakers = open_model(self.path, choose_device(device), trust_code)
+
+    def __repr__(self) -> str:
+        return f"frametk.load({str(self.path)!r})"
+
+    # The parts, for the commands. Each refuses a model of another kind.
+
+    def frame_model(self) -> PackedModel:
+        if not self._frames:
+            raise UserError(f"{self.path} is a speaker model, for `frametk identify` and `frametk embed`.")
+        return self._frames
+
+    def speaker_model(self) -> SpeakerModel:
+        if not self._speakers:
+            raise UserError(f"{self.path} detects sound events and knows no speakers. Use `frametk detect`.")
+        return self._speakers
+
+    def diarizer(self) -> Diarizer:
+        self.speaker_model()
+        diarizer = self.frame_model().diarizer
+        assert diarizer
+        return diarizer
+
+    @property
+    def labels(self) -> list[str]:
+        """What `detect` can find."""
+        return list(self._frames.decoder.rules) if self._frames else []
+
+    @property
+    def people(self) -> Gallery:
+        """Those whom the model knows by name."""
+        return self.speaker_model().gallery
+
+    def _classify(self, source: Source) -> tuple[Signal, np.ndarray]:
+        model = self.frame_model()
+        signal = model.read(source)
+        return signal, _finite(model.classifier(signal), source)
+
+    def diarize(
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        channel: int | None = None,
+        num_speakers: int | None = None,
+        max_speakers: int | None = None,
+        first_pass: Sequence[tuple[float, float, str]] | None = None,
+        speech: Sequence[tuple[float, float, str]] | None = None,
+        enrolled: Gallery | None = None,
+        enrolled_threshold: float | None = None,
+    ) -> Diarization:
+        """Who spoke when. The turns of `first_pass` replace the clustering, and those of `speech` the detector's."""
+        if sum(each is not None for each in (num_speakers, max_speakers, first_pass)) > 1:
+            raise UserError("Give at most one of num_speakers, max_speakers and first_pass.")
+        for count in (num_speakers, max_speakers):
+            if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
+                raise UserError(f"A number of speakers must be a whole number from 1; got {count!r}.")
+        diarizer, given = (
+            self.diarizer(),
+            Given(_turns(speech), _turns(first_pass), num_speakers, max_speakers),
+        )
+        signal, voices = self._classify(Source.of(audio, sample_rate, channel))
+        evidence = diarizer.listen(signal, voices, self.frame_model().classifier.grid)
+        scores = diarize(evidence, diarizer.sond, diarizer.decisions, given)
+        activity = scores.activity(evidence, diarizer.decisions)
+        names = scores.names(activity)
+        if enrolled:
+            if enrolled_threshold is None:
+                enrolled_threshold = diarizer.decisions.enrolled_threshold
+            names = with_enrolled_names(names, evidence, activity, enrolled, enrolled_threshold)
+        frames = Frames(evidence.grid.centres(len(activity)), scores.speakers, names)
+        return Diarization(evidence.grid.turns(activity, names, signal.seconds), signal.seconds, frames)
+
+    def detect(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> Detection:
+        """Sound events or, with a diarization model, speech and overlap."""
+        model = self.frame_model()
+        signal, probabilities = self._classify(Source.of(audio, sample_rate, channel))
+        grid, columns = model.classifier.grid, [model.decoder.labels.index(label) for label in self.labels]
+        frames = Frames(grid.centres(len(probabilities)), probabilities[:, columns], self.labels)
+        return Detection(model.decoder(probabilities, grid, signal.seconds), signal.seconds, frames)
+
+    def probabilities(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> Frames:
+        """Each label's probability in each frame, before priors and smoothing."""
+        return self.detect(audio, sample_rate, channel=channel).frames
+
+    def adjusted(
+        self,
+        *,
+        priors: Mapping[str, float] | None = None,
+        smoothing_seconds: float | None = None,
+        threshold: float | None = None,
+        merge_gap_seconds: float | None = None,
+        min_duration_seconds: float | None = None,
+        min_confidence: float | None = None,
+        target_recall: float | None = None,
+        target_precision: float | None = None,
+    ) -> "Model":
+        """A model that shares these networks, and detects with the given values in place of the tuned ones."""
+        if sum(each is not None for each in (threshold, target_recall, target_precision)) > 1:
+            raise UserError("Give at most one of threshold, target_recall and target_precision.")
+        settings = Detect(
+            priors=dict(priors or {}),
+            threshold=threshold,
+            smoothing_seconds=smoothing_seconds,
+            min_duration_seconds=min_duration_seconds,
+            merge_gap_seconds=merge_gap_seconds,
+            min_confidence=min_confidence,
+            target_recall=target_recall,
+            target_precision=target_precision,
+        )
+        model, changed = self.frame_model(), copy.copy(self)
+        changed._frames = replace(model, decoder=model.decoder.overridden(settings))
+        return changed
+
+    def embed(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> np.ndarray:
+        """A float32 unit vector for the one person who speaks."""
+        model, source = self.speaker_model(), Source.of(audio, sample_rate, channel)
+        return _finite(embed_speech(model.embedder, model.speech_in(source)), source)
+
+    def enroll(
+        self, people: str | os.PathLike[str] | Mapping[str, Audio], sample_rate: float | None = None
+    ) -> Gallery:
+        """From a folder with a folder or a file named after each person, or from names and their audio."""
+        if isinstance(people, Mapping):
+            sources = {name: [Source.of(audio, sample_rate, None)] for name, audio in people.items()}
+        else:
+            sources = {name: list(map(Source, own)) for name, own in files_by_person(Path(people)).items()}
+        return self.speaker_model().enrol(sources)
+
+    def identify(
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        channel: int | None = None,
+        among: Gallery | None = None,
+        threshold: float = -1.0,
+    ) -> Identity:
+        """The closest of `among`, or else of the model's own people. Under `threshold`, nobody."""
+        gallery = among or self.people
+        if not gallery.names:
+            raise UserError(f"{self.path} knows nobody by name. Give among=model.enroll(...).")
+        (name,), (score,) = gallery.closest(self.embed(audio, sample_rate, channel=channel)[None])
+        return Identity(name if score >= threshold else None, float(score))
