@@ -88,7 +88,14 @@ STEPS = (
 # Of a recipe that tells speakers apart. Its last steps have the same names, but do other work.
 _SPEAKER_STEPS = (
     *(step for step in STEPS if step.name in ("download", "prepare", "voices", "voice_cmvn", "speaker")),
-    Step(8, "decode", 1, ("voices", "speaker"), ("identification", "verification"), module="recognise"),
+    Step(
+        8,
+        "decode",
+        2,
+        ("voices", "speaker"),
+        ("voices", "identification", "verification"),
+        module="recognise",
+    ),
     Step(9, "score", 1, ("decode",), (), publishes=_RESULTS, module="speaker_score"),
     STEPS[-1],
 )

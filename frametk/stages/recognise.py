@@ -21,7 +21,7 @@ from frametk.inference.device import choose_device
 from frametk.inference.embedder import Embedder, NetworkEmbedder, embed_excerpts, embed_speech
 from frametk.inference.filters import inspect_filters
 from frametk.inference.gallery import Gallery, profile_of
-from frametk.inference.packed import SpeakerModel, load_embedder
+from frametk.inference.packed import Pauses, SpeakerModel, load_embedder
 from frametk.progress import track
 from frametk.scoring.verification import ScoredTrials, all_pairs
 from frametk.settings import Verification
@@ -124,7 +124,8 @@ def _describe(job: Job, embedder: Embedder, dev: Sequence[Voice], trained_on: in
 
 def run(job: Job) -> None:
     identification, verification = job.config.identification, job.config.verification
-    assert identification
+    trimming = job.config.voices
+    assert identification and trimming
     torch.set_num_threads(job.jobs)
     device = choose_device(job.config.runtime.device)
     embedder = load_embedder(job.inputs["speaker"] / "model", device, trust_code=True)
@@ -135,9 +136,9 @@ def run(job: Job) -> None:
 
     # Users expect the model to know everybody in their corpus, also those who were kept out of training.
     closed_set = _enrol(embedder, voices["train"])
-    SpeakerModel(embedder, closed_set | _enrol(embedder, voices["dev"] + voices["test"])).save(
-        job.out / "model"
-    )
+    everybody = closed_set | _enrol(embedder, voices["dev"] + voices["test"])
+    pauses = Pauses(trimming.trim_below_db, trimming.longest_pause_seconds)
+    SpeakerModel(embedder, everybody, pauses).save(job.out / "model")
     embedder = SpeakerModel.load(job.out / "model", device, trust_code=True).embedder
 
     for name in ("dev", "test"):
