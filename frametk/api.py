@@ -14,10 +14,10 @@ from frametk.inference.device import choose_device
 from frametk.inference.diarization import Given, diarize
 from frametk.inference.embedder import embed_speech
 from frametk.inference.events import Event
-from frametk.inference.frame_model import Signal
 from frametk.inference.gallery import Gallery, files_by_person
 from frametk.inference.naming import with_enrolled_names
 from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel, open_model
+from frametk.inference.signal import Signal
 from frametk.inference.sources import Audio, Source
 from frametk.settings import Detect
 from frametk.timeline import Turn
@@ -104,7 +104,7 @@ class Model:
     def diarize(
         self,
         audio: Audio,
-        sample_rate: float | None = None,
+        sample_rate: int | None = None,
         *,
         channel: int | None = None,
         num_speakers: int | None = None,
@@ -137,7 +137,7 @@ class Model:
         return Diarization(evidence.grid.turns(activity, names, signal.seconds), signal.seconds, frames)
 
     def detect(
-        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+        self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None
     ) -> Detection:
         """Sound events or, with a diarization model, speech and overlap."""
         model = self.frame_model()
@@ -147,7 +147,7 @@ class Model:
         return Detection(model.decoder(probabilities, grid, signal.seconds), signal.seconds, frames)
 
     def probabilities(
-        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+        self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None
     ) -> Frames:
         """Each label's probability in each frame, before priors and smoothing."""
         return self.detect(audio, sample_rate, channel=channel).frames
@@ -182,14 +182,14 @@ class Model:
         return changed
 
     def embed(
-        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+        self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None
     ) -> np.ndarray:
         """A float32 unit vector for the one person who speaks."""
         model, source = self.speaker_model(), Source.of(audio, sample_rate, channel)
         return _finite(embed_speech(model.embedder, model.speech_in(source)), source)
 
     def enroll(
-        self, people: str | os.PathLike[str] | Mapping[str, Audio], sample_rate: float | None = None
+        self, people: str | os.PathLike[str] | Mapping[str, Audio], sample_rate: int | None = None
     ) -> Gallery:
         """From a folder with a folder or a file named after each person, or from names and their audio."""
         if isinstance(people, Mapping):
@@ -201,7 +201,7 @@ class Model:
     def identify(
         self,
         audio: Audio,
-        sample_rate: float | None = None,
+        sample_rate: int | None = None,
         *,
         channel: int | None = None,
         among: Gallery | None = None,

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 
-from frametk.data.levels import levelled
 from frametk.data.pauses import trim_pauses
 from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
@@ -18,10 +17,11 @@ from frametk.inference.diarization import Decisions
 from frametk.inference.embedder import Embedder, NetworkEmbedder
 from frametk.inference.events import EventDecoder
 from frametk.inference.evidence import Evidence
-from frametk.inference.frame_model import Classifier, Signal
+from frametk.inference.frame_model import Classifier
 from frametk.inference.gallery import Gallery, profile_of
 from frametk.inference.manifest import checked, read_manifest, write_manifest
 from frametk.inference.onnx_embedder import OnnxEmbedder
+from frametk.inference.signal import Signal
 from frametk.inference.sond import SondModel
 from frametk.inference.sources import Source
 from frametk.progress import track
@@ -102,8 +102,9 @@ class SpeakerModel:
 
     def speech_in(self, source: Source) -> np.ndarray:
         """One person's speech, without its pauses."""
-        rate = self.embedder.extractor.sample_rate
-        speech = trim_pauses(source.samples(rate), rate, self.pauses.below_db, self.pauses.longest_seconds)
+        extractor, pauses = self.embedder.extractor, self.pauses
+        samples = source.signal(extractor).samples
+        speech = trim_pauses(samples, extractor.sample_rate, pauses.below_db, pauses.longest_seconds)
         if not len(speech):
             raise UserError(f"{source} is silent, or has under 0.1 s of sound. Give a recording of speech.")
         return speech
@@ -154,10 +155,9 @@ class PackedModel:
     diarizer: Diarizer | None = None
 
     def read(self, audio: Path | Source) -> Signal:
-        extractor = self.classifier.extractor
-        samples = (Source(audio) if isinstance(audio, Path) else audio).samples(extractor.sample_rate)
+        source = Source(audio) if isinstance(audio, Path) else audio
         # Loudness can tell sound events apart, but should not decide who speaks.
-        return Signal(levelled(samples, extractor.sample_rate) if self.diarizer else samples, extractor)
+        return source.signal(self.classifier.extractor, level=self.diarizer is not None)
 
     def save(self, folder: Path) -> None:
         self.classifier.extractor.save(folder)

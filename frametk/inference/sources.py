@@ -6,12 +6,12 @@ from numbers import Real
 from pathlib import Path
 
 import numpy as np
-import soxr
 import torch
 from numpy.typing import ArrayLike
 
-from frametk.audio import read_audio
 from frametk.errors import UserError
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.inference.signal import Signal
 
 Audio = str | os.PathLike[str] | ArrayLike
 
@@ -21,12 +21,12 @@ _LOUDEST_FLOAT = 16.0  # 24 dB over full scale; more is taken for samples on an 
 _ZERO_AND_FULL_SCALE = {"uint8": (128, 2**7), "int8": (0, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}
 
 
-def checked_rate(sample_rate: object) -> float:
+def checked_rate(sample_rate: object) -> int:
     if not isinstance(sample_rate, Real) or not LOWEST_RATE <= float(sample_rate) <= HIGHEST_RATE:
         raise UserError(
             f"An array needs its sample_rate in hertz, from {LOWEST_RATE} to {HIGHEST_RATE}; got {sample_rate!r}."
         )
-    return float(sample_rate)
+    return round(float(sample_rate))
 
 
 def as_array(samples: ArrayLike) -> np.ndarray:
@@ -76,11 +76,11 @@ def as_mono(array: np.ndarray, channel: int | None) -> np.ndarray:
 @dataclass(frozen=True)
 class Source:
     content: Path | np.ndarray  # an array is mono float32
-    sample_rate: float | None = None  # of an array
+    sample_rate: int = 0  # of an array
     channel: int | None = None  # of a file
 
     @classmethod
-    def of(cls, audio: Audio, sample_rate: float | None, channel: int | None) -> "Source":
+    def of(cls, audio: Audio, sample_rate: int | None, channel: int | None) -> "Source":
         if isinstance(audio, str | os.PathLike):
             if sample_rate is not None:
                 raise UserError(f"{audio} states its own sample rate. Give sample_rate only with an array.")
@@ -95,9 +95,7 @@ class Source:
     def __str__(self) -> str:
         return str(self.content) if isinstance(self.content, Path) else "The array"
 
-    def samples(self, sample_rate: int) -> np.ndarray:
+    def signal(self, extractor: FeatureExtractor, level: bool = False) -> Signal:
         if isinstance(self.content, Path):
-            return read_audio(self.content, sample_rate, channel=self.channel)
-        if self.sample_rate == sample_rate:
-            return self.content
-        return soxr.resample(self.content, self.sample_rate, sample_rate)
+            return Signal.from_file(self.content, extractor, self.channel, level)
+        return Signal.from_array(self.content, self.sample_rate, extractor, level)
