@@ -12,7 +12,8 @@ from frametk.settings import Frontend
 
 PREEMPHASIS = 0.97
 LOW_HERTZ = 20.0
-_BLOCK_FRAMES = 512  # one block's frames and spectra stay in the processor's cache
+_BLOCK_FRAMES = 1024  # one block's frames and spectra stay in the processor's cache
+_BINS_PER_BAND = 16  # matrix products are slow with fewer columns
 _DITHER_PERIOD_SAMPLES = 1 << 20
 
 
@@ -26,6 +27,16 @@ def mel_filters(bins: int, fft_size: int, sample_rate: int) -> Tensor:
     pitch = _mel(np.fft.rfftfreq(fft_size, 1 / sample_rate))[:, None]
     weights = np.minimum(pitch - edges[:-2], edges[2:] - pitch) / (edges[1] - edges[0])
     return torch.from_numpy(weights.clip(min=0)).float()
+
+
+def _bands(filters: Tensor) -> list[tuple[slice, Tensor]]:
+    """For each group of neighbouring filters, the rows where they are not all zero, and those weights."""
+    bands = []
+    for group in filters.split(_BINS_PER_BAND, dim=1):
+        used = np.flatnonzero(group.any(dim=1))
+        rows = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+        bands.append((rows, group[rows].contiguous()))
+    return bands
 
 
 def _window(name: str, length: int) -> Tensor:
@@ -53,41 +64,50 @@ class Fbank:
         if settings.hop_samples > settings.length_samples:
             raise UserError("frontend.frame_shift_seconds must not be above frontend.frame_length_seconds.")
         self._fft_size = 1 << (settings.length_samples - 1).bit_length()
-        self._window = _window(settings.window, settings.length_samples)
+        # The window also brings samples to the 16-bit scale, and pre-emphasises a frame's first sample,
+        # which Kaldi takes as its own predecessor.
+        self._window = _window(settings.window, settings.length_samples) * INT16_SCALE
+        self._window[0] *= 1 - PREEMPHASIS
         # Each row twice, for the squared real and imaginary parts as they lie side by side in memory.
-        self._filters = mel_filters(
-            settings.num_mel_bins, self._fft_size, settings.sample_rate
-        ).repeat_interleave(2, dim=0)
+        filters = mel_filters(settings.num_mel_bins, self._fft_size, settings.sample_rate)
+        self._bands = _bands(filters.repeat_interleave(2, dim=0))
 
     def __call__(self, samples: Tensor, position: int = 0) -> Tensor:
         """(samples,) with full scale at 1, `position` samples into a recording, as (frames, bins)."""
         length, hop = self.settings.length_samples, self.settings.hop_samples
         frames = self.settings.frames_in(len(samples))
         energies = torch.empty(frames, self.settings.num_mel_bins)
-        padded = torch.zeros(min(frames, _BLOCK_FRAMES), self._fft_size)
-        for first in range(0, frames, _BLOCK_FRAMES):
-            count = min(_BLOCK_FRAMES, frames - first)
-            block = self._scaled(
-                samples[first * hop : (first + count - 1) * hop + length], position + first * hop
-            )
-            # Pre-emphasis runs once over the block instead of once a frame. It leaves 3% of a frame's
-            # mean, and Kaldi takes a frame's first sample as its own predecessor.
-            raw = block.unfold(0, length, hop)
-            emphasised = torch.sub(block[1:], block[:-1], alpha=PREEMPHASIS).unfold(0, length - 1, hop)
-            offset = raw.mean(dim=1, keepdim=True).mul_(1 - PREEMPHASIS)
-            windowed = padded[:count, :length]
-            torch.sub(emphasised, offset, out=windowed[:, 1:])
-            windowed[:, :1] = raw[:, :1] * (1 - PREEMPHASIS) - offset
-            windowed.mul_(self._window)
-            squares = torch.view_as_real(torch.fft.rfft(padded[:count])).flatten(1).square_()
-            torch.mm(squares, self._filters, out=energies[first : first + count])
-        return energies.clamp_(min=torch.finfo(torch.float32).eps).log_()
+        with torch.inference_mode():  # which makes the many small operations cheaper
+            padded = torch.zeros(min(frames, _BLOCK_FRAMES), self._fft_size)
+            for first in range(0, frames, _BLOCK_FRAMES):
+                count = min(_BLOCK_FRAMES, frames - first)
+                block = samples[first * hop : (first + count - 1) * hop + length]
+                self._write_frames(self._dithered(block, position + first * hop), padded[:count, :length])
+                self._write_energies(padded[:count], energies[first : first + count])
+        return energies
 
-    def _scaled(self, samples: Tensor, position: int) -> Tensor:
-        scaled = samples * INT16_SCALE
-        table, done = _dither_table(self.settings.dither_seed), 0
-        while self.settings.dither and done < len(scaled):
-            noise = table[(position + done) % len(table) :][: len(scaled) - done]
-            scaled[done : done + len(noise)].add_(noise, alpha=self.settings.dither)
-            done += len(noise)
-        return scaled
+    def _write_frames(self, samples: Tensor, frames: Tensor) -> None:
+        """Each frame less its mean, pre-emphasised and windowed."""
+        length, hop = self.settings.length_samples, self.settings.hop_samples
+        raw = samples.unfold(0, length, hop)
+        sums = raw.sum(dim=1, keepdim=True)
+        # Pre-emphasis runs once over the samples instead of once a frame. It leaves 3% of a frame's mean.
+        emphasised = torch.sub(samples[1:], samples[:-1], alpha=PREEMPHASIS).unfold(0, length - 1, hop)
+        torch.sub(emphasised, sums, alpha=(1 - PREEMPHASIS) / length, out=frames[:, 1:])
+        torch.sub(raw[:, :1], sums, alpha=1 / length, out=frames[:, :1])
+        frames.mul_(self._window)
+
+    def _write_energies(self, frames: Tensor, energies: Tensor) -> None:
+        squares = torch.view_as_real(torch.fft.rfft(frames)).flatten(1).square_()
+        for (rows, weights), own in zip(self._bands, energies.split(_BINS_PER_BAND, dim=1), strict=True):
+            torch.mm(squares[:, rows], weights, out=own)
+        energies.clamp_(min=torch.finfo(torch.float32).eps).log_()
+
+    def _dithered(self, samples: Tensor, position: int) -> Tensor:
+        if not self.settings.dither:
+            return samples
+        table, start = _dither_table(self.settings.dither_seed), position % _DITHER_PERIOD_SAMPLES
+        noise = table[start : start + len(samples)]
+        while len(noise) < len(samples):
+            noise = torch.cat([noise, table[: len(samples) - len(noise)]])
+        return torch.add(samples, noise, alpha=self.settings.dither / INT16_SCALE)

@@ -17,7 +17,7 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.streaming import StreamingExtractor
 from frametk.inference.windows import Rows
 
-_BLOCK_SAMPLES = 1 << 20
+_BLOCK_SAMPLES = 1 << 22
 
 
 @dataclass(frozen=True)
