@@ -43,7 +43,7 @@ class NetworkEmbedder(FrameModel):
     def size(self) -> int:
         return self.network.outputs
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def pooled(self, excerpts: Sequence[np.ndarray]) -> np.ndarray:
         inputs = torch.stack([self.inputs(Signal(samples, self.extractor)) for samples in excerpts])
         if (repeats := -(-self.network.shortest_input // inputs.shape[1])) > 1:

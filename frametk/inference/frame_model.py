@@ -15,6 +15,8 @@ from frametk.inference.windows import Rows, run_windows
 from frametk.models.network import Network, load_network, save_network
 from frametk.timeline import FrameGrid
 
+_LEAST_OVERLAP_SECONDS = 2.0  # lets a recurrent layer settle
+
 
 @dataclass
 class FrameModel:
@@ -22,7 +24,10 @@ class FrameModel:
     extractor: FeatureExtractor
     window_seconds: float
 
-    hop_share = 0.9  # of a window; a little overlap hides the windows' edges
+    @property
+    def hop_share(self) -> float:
+        """Of a window. A little overlap hides the windows' edges."""
+        return 0.9
 
     @property
     def input_grid(self) -> FrameGrid:
@@ -94,7 +99,11 @@ class Classifier(FrameModel):
     exclusive: bool  # a softmax over the labels, in place of a sigmoid for each
     background: bool  # whether a frame can have no label; a softmax then has it as output 0
 
-    hop_share = 0.5
+    @property
+    def hop_share(self) -> float:
+        """Windows overlap by half, or by less where that already hides their edges from the network."""
+        overlap = max(_LEAST_OVERLAP_SECONDS, 2 * self.network.reach * self.input_grid.step_seconds)
+        return max(0.5, 1 - overlap / self.window_seconds)
 
     def activate(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(dim=-1)[..., int(self.background) :] if self.exclusive else outputs.sigmoid()

@@ -24,7 +24,7 @@ def window_starts(length: int, window: int, hop: int, stride: int = 1) -> list[i
     return starts
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def run_windows(
     function: Callable[[Tensor], Tensor],
     inputs: Rows,

@@ -6,8 +6,18 @@ import torch
 from torch import Tensor, nn
 
 from frametk.errors import UserError
-from frametk.models.layers import Blocks, ConvBlock, as_frames, as_map, dilated_blocks, run_recurrent
+from frametk.models.layers import (
+    Blocks,
+    ConvBlock,
+    as_frames,
+    as_map,
+    dilated_blocks,
+    run_recurrent,
+    shortened,
+)
 from frametk.models.network import Network, Shape
+
+_CACHED_FRAMES = 2048  # the maps of more no longer fit a processor's cache, though the LSTM gains from more
 
 
 class ConvNet(Network):
@@ -35,6 +45,8 @@ class ConvNet(Network):
             )
         self.outputs = embedding_size or shape.outputs
         self.stride = math.prod(row[1] for row in stem)
+        steps = [math.prod(row[1] for row in stem[:layer]) for layer in range(len(stem))]
+        self.reach = sum(steps) + self.stride * sum(dilations)
         self.pool_frequency = pool_frequency
 
         self.stem, width, bins = Blocks(), shape.planes, shape.bins
@@ -50,13 +62,21 @@ class ConvNet(Network):
         self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(width + 2 * lstm_size, self.outputs)
 
-    def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def _convolve(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
         maps, lengths = self.stem(as_map(inputs, self.shape.planes, lengths), lengths)
         if self.pool_frequency:
             maps = torch.stack([maps.mean(dim=2), maps.amax(dim=2)], dim=2)
         frames = as_frames(maps)
-        maps, lengths = self.body(as_map(frames, frames.shape[2]), lengths)
-        frames = as_frames(maps)
+        return as_frames(self.body(as_map(frames, frames.shape[2]), lengths)[0])
+
+    def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
+        if torch.is_inference_mode_enabled() and not self.training and lengths is None and inputs.is_cpu:
+            rows = max(1, _CACHED_FRAMES // inputs.shape[1])
+            frames = torch.cat([self._convolve(part) for part in inputs.split(rows)])
+        else:
+            frames = self._convolve(inputs, lengths)
         if self.lstm:
-            frames = torch.cat([frames, run_recurrent(self.lstm, frames, lengths)], dim=2)
+            frames = torch.cat(
+                [frames, run_recurrent(self.lstm, frames, shortened(lengths, self.stride))], dim=2
+            )
         return self.head(self.dropout(frames))

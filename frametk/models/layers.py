@@ -74,8 +74,23 @@ class ConvBlock(nn.Module):
 
     def forward(self, maps: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
         lengths = shortened(lengths, self.conv.stride[1])
+        if torch.is_inference_mode_enabled() and not self.training and lengths is None:
+            changed = self._folded(maps).relu_()
+            return changed.add_(maps) if self.has_shortcut else changed, None
         changed = self.norm(self.conv(maps), lengths).relu_()
         return maps + changed if self.has_shortcut else changed, lengths
+
+    def _folded(self, maps: Tensor) -> Tensor:
+        """The convolution and the normalisation in one pass.
+
+        Folding costs little beside the convolution. Doing it on each call leaves one set of weights to
+        train, save and export.
+        """
+        conv, norm = self.conv, self.norm
+        assert norm.running_mean is not None and norm.running_var is not None
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+        return nn.functional.conv2d(maps, weight, bias, conv.stride, conv.padding, conv.dilation)
 
 
 class Blocks(nn.ModuleList):

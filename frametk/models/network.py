@@ -1,6 +1,7 @@
 """What every network declares, and how one is built from its config, saved and loaded."""
 
 import dataclasses
+import math
 import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,7 @@ class Network(nn.Module):
     stride = 1
     offset = 0.0
     shortest_input = 1
+    reach = math.inf  # the inputs on each side that an output mostly depends on
     spec: NetworkSpec
 
     def __init__(self, shape: Shape) -> None:

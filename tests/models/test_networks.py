@@ -1,3 +1,4 @@
+import copy
 import json
 
 import numpy as np
@@ -77,6 +78,29 @@ def test_the_shortest_audio_gives_an_output_and_less_gives_none(choice):
     enough = np.zeros(model.shortest_samples, np.float32)
     assert len(model(Signal(enough, model.extractor)))
     assert not len(model(Signal(enough[1:], model.extractor)))
+
+
+@pytest.mark.parametrize("choice", [choice for choice in MODELS if choice[2] in ("convnet", "sincnet")])
+def test_inference_gives_the_outputs_of_the_trained_layers_and_leaves_them_alone(choice):
+    network = build(*choice).network
+    inputs = random_inputs(network, 3, 700)
+    with torch.no_grad():
+        for weights in network.parameters():
+            weights.mul_(torch.empty_like(weights).uniform_(0.5, 1.5)).add_(0.001)
+        network.train()(3 * inputs[:, : inputs.shape[1] // 9] + 1)  # moves the running statistics
+        expected = network.eval()(inputs)
+    before = copy.deepcopy(network.state_dict())
+    with torch.inference_mode():
+        torch.testing.assert_close(network(inputs), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(network.state_dict(), before, atol=0, rtol=0)
+
+
+def test_a_convnet_reaches_as_far_as_it_says():
+    network = build("librispeech", "osd", "convnet", "osd.model.lstm_size=0").network
+    inputs = random_inputs(network, 1, 400).requires_grad_()
+    network(inputs)[0, 200 // network.stride].sum().backward()
+    heard = inputs.grad[0].any(dim=1).nonzero()
+    assert (heard.min(), heard.max()) == (200 - network.reach, 200 + network.reach)
 
 
 def test_a_model_folder_cannot_run_code(tmp_path, monkeypatch):
