@@ -1,10 +1,14 @@
 """Audio files in and out. In memory, audio is mono float32 with full scale at 1."""
 
+import io
 import os
+import re
 import shutil
+import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator
+import wave
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +18,7 @@ import soundfile
 import soxr
 
 from frametk.errors import UserError
-from frametk.files import walk_files
+from frametk.files import remedy, walk_files
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aif", ".aiff", ".m4a", ".aac"}
@@ -22,6 +26,15 @@ AUDIO_SUFFIXES = frozenset(
 INT16_SCALE = 32768.0
 UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a file that was written as a stream
 _BLOCK_SAMPLES = 1 << 20
+_SAMPLE_RATES = range(1000, 1_000_001)
+_MOST_CHANNELS = 256
+
+# libsndfile logs a chunk that is longer than the file, and then reads what there is.
+_SHORT_CHUNK = re.compile(r"(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)")
+_SLACK_BYTES = 64
+# A program that writes to a pipe states a size of about 2 or 4 GiB, since it cannot come back to correct it.
+_STREAMED_SIZES = (range(0x7F000000, 0x80001000), range(0xFF000000, 1 << 32))
+_EMPTY_CHUNK = b"data\0\0\0\0"
 
 
 def is_audio(path: Path) -> bool:
@@ -62,6 +75,42 @@ def _decode_with_ffmpeg(path: Path, container: str, target: Path) -> Path:
     return target
 
 
+def _unfinished_header(path: Path) -> bytes | None:
+    """The header, with a stream's size, of a WAV file whose recorder never wrote how long it had become."""
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    header, found, rest = start.partition(_EMPTY_CHUNK)
+    is_finished = int.from_bytes(start[4:8], "little") + 8 == path.stat().st_size  # so only tags follow
+    return (
+        header + b"data\xff\xff\xff\xff"
+        if start[:4] == b"RIFF" and found and rest and not is_finished
+        else None
+    )
+
+
+def _with_header(path: Path, header: bytes, target: Path) -> Path:
+    with shutil.copyfile(path, target).open("r+b") as file:
+        file.write(header)
+    return target
+
+
+def cut_short(path: Path) -> UserError:
+    return UserError(
+        f"{path} is cut short: it ends before its header says. {remedy(path, 'Copy or export it again.')}"
+    )
+
+
+def _check_header(path: Path, file: soundfile.SoundFile) -> None:
+    if file.samplerate not in _SAMPLE_RATES or file.channels > _MOST_CHANNELS:
+        raise UserError(
+            f"{path} claims {file.channels} channel(s) at {file.samplerate} Hz. Give audio of at most "
+            f"{_MOST_CHANNELS} channels at {_SAMPLE_RATES[0]} to {_SAMPLE_RATES[-1]} Hz, or export it again."
+        )
+    for stated, found in _SHORT_CHUNK.findall(file.extra_info):
+        if int(stated) > int(found) + _SLACK_BYTES and not any(int(stated) in own for own in _STREAMED_SIZES):
+            raise cut_short(path)
+
+
 class _Sequential(soundfile.SoundFile):
     def seekable(self) -> bool:
         """soundfile seeks after every read where it can, and in an MP3 a seek can spoil a frame."""
@@ -70,20 +119,26 @@ class _Sequential(soundfile.SoundFile):
 
 @contextmanager
 def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
-    if not path.is_file():
+    """The file or, where libsndfile cannot read that as it is, a passing copy under another `name`."""
+    if not os.path.isfile(path):  # noqa: PTH113, since Path raises for a name that is too long
         raise UserError(f"{path} does not exist. Check the path.")
     try:
         with ExitStack() as stack:
-            source = path
-            if container := ffmpeg_container(path):
-                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                source = _decode_with_ffmpeg(path, container, scratch / "decoded.wav")
-            yield stack.enter_context(_Sequential(os.fsencode(source)))
+
+            def scratch() -> Path:
+                return Path(stack.enter_context(tempfile.TemporaryDirectory()), "copy.wav")
+
+            container = ffmpeg_container(path)
+            source = _decode_with_ffmpeg(path, container, scratch()) if container else path
+            file = stack.enter_context(_Sequential(os.fsencode(source)))
+            if not file.frames and (header := _unfinished_header(path)):
+                file = stack.enter_context(_Sequential(os.fsencode(_with_header(path, header, scratch()))))
+            _check_header(path, file)
+            yield file
     except (soundfile.LibsndfileError, TypeError) as error:  # TypeError is for headerless .raw files
         reason = getattr(error, "error_string", str(error)).removeprefix("Error : ").rstrip(".")
-        raise UserError(
-            f"{path} cannot be read as audio ({reason}). If it is not damaged or cut short, convert it to WAV."
-        ) from error
+        advice = remedy(path, "If it is not damaged or cut short, convert it to WAV.")
+        raise UserError(f"{path} cannot be read as audio ({reason}). {advice}") from error
 
 
 def mono_blocks(
@@ -92,8 +147,8 @@ def mono_blocks(
     """The next frames in blocks, so that memory does not follow the file's rate and channels."""
     if channel is not None and not 1 <= channel <= file.channels:
         raise UserError(f"{path} has {file.channels} channel(s), so no channel {channel}. The first is 1.")
-    frames = min(frames, file.frames)
-    while frames > 0 and len(block := file.read(min(frames, _BLOCK_SAMPLES), "float32", always_2d=True)):
+    frames, most = min(frames, file.frames), _BLOCK_SAMPLES // file.channels
+    while frames > 0 and len(block := file.read(min(frames, most), "float32", always_2d=True)):
         frames -= len(block)
         is_single = channel or file.channels == 1
         mono = np.ascontiguousarray(block[:, (channel or 1) - 1]) if is_single else block.mean(axis=1)
@@ -157,6 +212,20 @@ def as_int16(samples: np.ndarray) -> np.ndarray:
     return np.clip(np.rint(samples * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1).astype(np.int16)
 
 
-def write_audio(path: Path, samples: np.ndarray, sample_rate: int) -> None:
+@contextmanager
+def wav_writer(path: Path, sample_rate: int, channels: int = 1) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yields a function that adds int16 frames. libsndfile would not say why a write fails, as on a full disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, as_int16(samples), sample_rate)
+    try:
+        with path.open("wb") as file, wave.open(file, "wb") as writer:
+            writer.setparams((channels, 2, sample_rate, 0, "NONE", ""))
+            yield lambda frames: writer.writeframesraw(frames.tobytes())
+    except struct.error as error:
+        raise UserError(f"{path} is over 4 GiB, the most for WAV. Cut its recording into parts.") from error
+
+
+def write_audio(path: Path, samples: np.ndarray, sample_rate: int) -> None:
+    content = io.BytesIO()  # for the same reason
+    soundfile.write(content, as_int16(samples), sample_rate, format=path.suffix[1:])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.getbuffer())

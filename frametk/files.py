@@ -2,15 +2,19 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from frametk.errors import UserError
+from frametk.shapes import misfit
 
 # Marks the folders that frametk fills, so that a corpus around a recipe does not swallow its output.
 OUTPUT_MARKER = ".frametk-output"
+DRAFT_PATTERN = ".*.draft"  # what `replacing` leaves if it is killed
+STEP_RECORD = "inputs.json"  # the last file of a finished step in a store
 
 
 def walk_files(folder: Path) -> Iterator[Path]:
@@ -23,18 +27,20 @@ def walk_files(folder: Path) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from map(Path(parent).joinpath, sorted(name for name in names if not name.startswith(".")))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write, which takes the place of `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    # Not the process's ID, which a killed run in an earlier container, or a run on another node, may share.
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
     try:
         yield draft
         draft.replace(path)
     finally:
+        shutil.rmtree(draft, ignore_errors=True)
         draft.unlink(missing_ok=True)
 
 
@@ -47,14 +53,44 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, default=str) + "\n")
 
 
-def read_json(path: Path) -> Any:
+def remedy(path: Path, otherwise: str = "Restore it, or make it again.") -> str:
+    """What to do about a damaged file. A step's files are only ever made all together."""
+    for folder in path.parents:
+        if (folder / STEP_RECORD).is_file() and (folder.parent / OUTPUT_MARKER).is_file():
+            return f"Delete the folder {folder} and run the recipe again, which makes it anew."
+    return otherwise
+
+
+def damaged(path: Path, reason: object) -> UserError:
+    return UserError(f"{path} is damaged ({reason}). {remedy(path)}")
+
+
+def require_shape(value: Any, shape: Any, path: Path) -> None:
+    if place := misfit(value, shape):
+        raise damaged(path, f"{place} is missing or has a wrong value")
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Raises ValueError for all that is not JSON, or that could not be written again as UTF-8."""
     try:
-        return json.loads(path.read_bytes())
+        value = json.loads(text)
+        json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair, as in "\ud800"
+    except RecursionError:
+        raise ValueError("its brackets are nested too deeply") from None
+    return value
+
+
+def read_json(path: Path, shape: Any = object) -> Any:
+    """`frametk.shapes` says how a shape is written."""
+    try:
+        value = parse_json(path.read_bytes())
     except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}). Restore it, or make it again.") from error
+        raise damaged(path, error) from error
+    require_shape(value, shape, path)
+    return value
 
 
-def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
+def read_versioned_json(path: Path, version: int, shape: Any = object) -> dict[str, Any]:
     """Read one of frametk's stored formats, refusing any other version of it."""
     stored = read_json(path)
     found = stored.get("format_version") if isinstance(stored, dict) else None
@@ -63,4 +99,5 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
             f"{path} has format version {found}, and this frametk reads version {version}. "
             "Use the frametk that wrote it, or make it again with this one."
         )
+    require_shape(stored, shape, path)
     return stored

@@ -38,22 +38,23 @@ def _holds_json_object(path: Path) -> bool:
 
 def _stored(path: Path) -> "Side | None":
     """The scores at a path, or None if it holds something else."""
+    from frametk.files import damaged, parse_json, require_shape
     from frametk.formats.text import read_text
     from frametk.report.comparison import Side
-    from frametk.report.results import read_results
 
     if (path / "results.json").is_file():
-        return Side.of_experiment(str(path), read_results(path / "results.json"))
+        return Side.of_experiment(str(path), path / "results.json")
     if (path / "experiment.json").is_file():
         raise UserError(f"The experiment {path} has no results yet. Run it as far as stage 9.")
     if not _holds_json_object(path):
         return None
     try:
-        stored = json.loads(read_text(path))
+        stored = parse_json(read_text(path))
     except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}). Make it again.") from error
+        raise damaged(path, error) from error
+    require_shape(stored, dict, path)
     if "format_version" in stored:
-        return Side.of_experiment(str(path), read_results(path))
+        return Side.of_experiment(str(path), path)
     if {"files", "intervals", "protocol"} <= stored.keys():
         return Side.of_scores(str(path), stored)
     raise UserError(

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from frametk.cli.scoring_options import add_reading_options
 from frametk.errors import UserError
 from frametk.progress import say
 
@@ -52,14 +53,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--audio", type=Path, help="the recordings, so that each TextGrid is as long as its own"
     )
-    parser.add_argument(
-        "--time-unit",
-        choices=["seconds", "milliseconds", "samples"],
-        default="seconds",
-        help="of the tables and CTM files that are read (default: seconds)",
-    )
-    parser.add_argument("--sample-rate", type=int, metavar="R", help="samples a second, for times in samples")
-    parser.add_argument("--encoding", metavar="E", help="the input's text encoding (default: detected)")
+    add_reading_options(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
     parser.set_defaults(run=_convert)
 
@@ -91,11 +85,11 @@ def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["T
         time_unit=args.time_unit,
         sample_rate=args.sample_rate,
     )
-    files = walk_files(args.input) if args.input.is_dir() else [args.input]
+    files = list(walk_files(args.input)) if args.input.is_dir() else [args.input]
     if args.kind or file_format == "rttm" or any(map(is_rttm, files)):
         return read(args.kind or "speakers"), args.kind or "speakers"
     events = read("events")
-    if events != read("speakers"):
+    if any(file.suffix.lower() == ".textgrid" for file in files) and events != read("speakers"):
         raise UserError(
             f"In {args.input}, the labels could be the tiers' names or the intervals' texts. "
             "Add --kind speakers for the names, or --kind events for the texts."

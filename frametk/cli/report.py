@@ -16,7 +16,6 @@ from frametk.errors import UserError
 from frametk.files import write_text
 from frametk.progress import say
 
-_MOST_OVERRUN_SECONDS = 0.5
 _MOST_NAMES = 200  # of each kind of unpaired recording on the page; standard error has them all
 
 
@@ -72,6 +71,7 @@ def _audio_of(recordings: Collection[str], folder: Path) -> dict[str, Path]:
 def _playable(scored: ScoredFiles, folder: Path) -> tuple[dict[str, Path], dict[str, float]]:
     """The files that fit their labels, and their durations. Another file's clips would mislead."""
     from frametk.audio import audio_info
+    from frametk.data.checks import OVERRUN_LIMIT_SECONDS
 
     recordings = scored.scores["files"]
     audio = _audio_of(recordings, folder)
@@ -79,7 +79,7 @@ def _playable(scored: ScoredFiles, folder: Path) -> tuple[dict[str, Path], dict[
     too_short = {
         name
         for name, seconds in durations.items()
-        if any(turn.end > seconds + _MOST_OVERRUN_SECONDS for turn in scored.reference.get(name, []))
+        if any(turn.end > seconds + OVERRUN_LIMIT_SECONDS for turn in scored.reference.get(name, []))
     }
     for problem, names in (
         ("No audio", recordings.keys() - audio),

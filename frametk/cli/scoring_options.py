@@ -23,6 +23,20 @@ def add_sides(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_reading_options(parser: argparse.ArgumentParser, units: bool = True) -> None:
+    if units:
+        parser.add_argument(
+            "--time-unit",
+            choices=["seconds", "milliseconds", "samples"],
+            default="seconds",
+            help="of all the tables and CTM files that are read, unless a header names one (default: seconds)",
+        )
+        parser.add_argument(
+            "--sample-rate", type=int, metavar="R", help="samples a second, for times in samples"
+        )
+    parser.add_argument("--encoding", metavar="E", help="of the text files that are read (default: detected)")
+
+
 def add_scoring_options(parser: argparse.ArgumentParser, der: bool = True, events: bool = True) -> None:
     parser.add_argument("--uem", type=Path, metavar="FILE", help="score only these recordings and regions")
     if der:
@@ -42,16 +56,7 @@ def add_scoring_options(parser: argparse.ArgumentParser, der: bool = True, event
         )
     if der and events:
         parser.add_argument("--events", action="store_true", help="the labels are sound events, not speakers")
-    if events:
-        parser.add_argument(
-            "--time-unit",
-            choices=["seconds", "milliseconds", "samples"],
-            help="of the event tables and CTM files on both sides, unless a header names one (default: seconds)",
-        )
-        parser.add_argument(
-            "--sample-rate", type=int, metavar="R", help="samples a second, for times in samples"
-        )
-    parser.add_argument("--encoding", metavar="E", help="the files' text encoding (default: detected)")
+    add_reading_options(parser, units=events)
     parser.set_defaults(**_DEFAULTS | {"events": not der})
 
 

@@ -1,10 +1,12 @@
 """The arrays that stages 3 and 4 keep for each recording, read back through memory maps."""
 
+import io
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
-from frametk.errors import UserError
+from frametk.files import damaged
 
 
 def array_path(folder: Path, subset: str, recording: str) -> Path:
@@ -13,13 +15,15 @@ def array_path(folder: Path, subset: str, recording: str) -> Path:
 
 def save_array(path: Path, array: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    np.save(path, array)
+    content = io.BytesIO()
+    np.save(content, array)  # given a file, numpy can overlook that the disk is full
+    path.write_bytes(content.getbuffer())
 
 
 def open_array(path: Path) -> np.ndarray:
     try:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError, FileNotFoundError) as error:
-        raise UserError(
-            f"{path} is missing or damaged ({error}). Delete its stage's folder in store/ and run that stage again."
-        ) from error
+        return np.lib.format.open_memmap(path, mode="r")
+    except FileNotFoundError as error:
+        raise damaged(path, "it is missing") from error
+    except (ValueError, TypeError, SyntaxError, OverflowError, TokenError) as error:
+        raise damaged(path, "it is not a whole array") from error

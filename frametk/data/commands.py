@@ -5,9 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import soundfile
-
-from frametk.audio import open_audio
+from frametk.audio import as_int16, open_audio, wav_writer
 from frametk.data.corpus import Reading
 from frametk.errors import UserError
 from frametk.formats.kaldi import Command, read_audio_sources, read_wav_scp
@@ -33,10 +31,10 @@ def _run(command: Command, target: Path) -> str | None:
         try:  # written anew, since a header that went through a pipe seldom has the right length
             with (
                 open_audio(Path(output.name)) as audio,
-                soundfile.SoundFile(target, "w", audio.samplerate, audio.channels, "PCM_16") as copy,
+                wav_writer(target, audio.samplerate, audio.channels) as write,
             ):
                 while len(block := audio.read(_BLOCK_FRAMES, "float32")):
-                    copy.write(block)
+                    write(as_int16(block))
         except UserError:
             return "the command's output is not audio. Make it write WAV to standard output."
     return None

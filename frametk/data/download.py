@@ -1,6 +1,10 @@
 """Fetching and unpacking a corpus. What is fetched stays in `downloads`, where a copy put by hand serves too."""
 
+import gzip
+import lzma
+import posixpath
 import shutil
+import stat
 import tarfile
 import zipfile
 import zlib
@@ -17,6 +21,12 @@ _MEGABYTE = 1 << 20
 _CHUNK_BYTES = 1 << 16
 _TIMEOUT_SECONDS = 60
 _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
+_LONGEST_LINK_BYTES = 4096
+# RuntimeError is for a zip file's encryption or compression method, and KeyError for a tar file's link to nothing.
+_ARCHIVE_ERRORS = (
+    *(tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, RuntimeError, KeyError, ValueError),
+)
 
 
 def _size(path: Path) -> int:
@@ -78,17 +88,39 @@ def fetch(url: str, downloads: Path, name: str | None = None) -> Path:
     return target
 
 
+def _require_inside(name: str, link: str = "") -> None:
+    """The libraries would put some such members elsewhere without a word, and the corpus would be incomplete."""
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(name), link))
+    if name.startswith("/") or ".." in name.split("/") or target.split("/")[0] in ("", ".."):
+        raise ValueError(f"'{name}' leads out of the archive's folder")
+
+
+def _inside_only(member: tarfile.TarInfo, into: str) -> tarfile.TarInfo:
+    _require_inside(member.name, member.linkname if member.issym() else "")
+    return tarfile.data_filter(member, into)
+
+
+def _unzip(archive: Path, into: Path) -> None:
+    with zipfile.ZipFile(archive) as zipped:
+        for member in zipped.infolist():
+            link = b""
+            if stat.S_ISLNK(member.external_attr >> 16):
+                with zipped.open(member) as file:
+                    link = file.read(_LONGEST_LINK_BYTES)
+            _require_inside(member.filename, link.decode())
+        zipped.extractall(into)
+
+
 def fetch_and_unpack(url: str, downloads: Path, into: Path, name: str | None = None) -> None:
     archive = fetch(url, downloads, name)
     say(f"  Unpacking {archive.name}")
     try:
         if archive.suffix.lower() == ".zip":
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(into)
+            _unzip(archive, into)
         else:
             with tarfile.open(archive) as tar:
-                tar.extractall(into, filter="data")
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error) as error:
+                tar.extractall(into, filter=_inside_only)
+    except _ARCHIVE_ERRORS as error:
         raise UserError(
             f"{archive} cannot be unpacked ({error}). Delete it and run again, or fetch {url} by hand in its place."
         ) from error

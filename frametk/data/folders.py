@@ -17,6 +17,7 @@ from frametk.data.people import name_speakers
 from frametk.errors import UserError
 from frametk.files import walk_files
 from frametk.formats.annotations import is_rttm
+from frametk.formats.limits import check_speaker_count
 from frametk.formats.rttm import recording_id
 from frametk.formats.uem import is_uem
 from frametk.timeline import Turn
@@ -66,6 +67,8 @@ def _turns_of_segments(folder: Path, audio: dict[str, Path], reading: Reading) -
         turns.setdefault(names[u.audio], []).append(
             Turn(u.start, math.inf if u.end is None else u.end, u.speaker)
         )
+    for name, own in turns.items() if reading.kind == "speakers" else ():
+        check_speaker_count(own, folder / "utt2spk", name)
     return turns
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from frametk.audio import audio_info
+from frametk.data.arrays import open_array
 from frametk.data.labels import fit_length
 from frametk.errors import UserError
 from frametk.formats.text import read_text
@@ -33,11 +34,9 @@ def read_frame_array(path: Path, audio: Path, frontend: Frontend, encoding: str 
     """(frames,) class numbers or (frames, classes) zeros and ones, one row a front-end frame before LFR."""
     names = _class_names(path, encoding)
     try:
-        values = np.load(path, allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise UserError(
-            f"{path} is not a plain array of numbers ({error}). Write it with numpy.save."
-        ) from error
+        values = np.asarray(open_array(path))  # mapped, so that a false shape in its header costs no memory
+    except UserError as error:
+        raise UserError(f"{path} is not a plain array of numbers. Write it with numpy.save.") from error
     is_numbers = values.dtype.kind in "biuf"
     if is_numbers and values.ndim == 1 and np.isin(values, range(len(names))).all():
         activity = values[:, None] == np.arange(len(names))

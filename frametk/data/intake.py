@@ -1,6 +1,7 @@
 """Making sure that an audio file is whole, and copying it where later stages could not seek in it."""
 
 import hashlib
+import os
 import re
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,14 +9,10 @@ from typing import NamedTuple
 
 import soundfile
 
-from frametk.audio import UNKNOWN_LENGTH, as_int16, ffmpeg_container, mono_blocks, open_audio
+from frametk.audio import UNKNOWN_LENGTH, as_int16, cut_short, mono_blocks, open_audio, wav_writer
 from frametk.errors import UserError
 
-# libsndfile logs a chunk that is longer than the file, and then reads what there is.
-_SHORT_CHUNK = re.compile(r"(data|SSND|Riff size) : (\d+) \(should be (\d+)\)")
-_STREAMED_WAV_BYTES = 0x7F000000  # a program that writes to a pipe puts a size of about 2 or 4 GB
 _UNLISTABLE = re.compile(r"[\r\n\ud800-\udfff]")  # line breaks, and bytes that are not UTF-8
-_SLACK_BYTES = 64
 _LONGEST_OGG_PAGE = 65307
 _OGG_HEADER_BYTES = 27
 
@@ -57,15 +54,7 @@ def _header_promises_more(path: Path, file: soundfile.SoundFile) -> bool:
             count = re.search(rb"sample_count -i (\d+)", stream.read(1024))
         # Some corpora count the samples of all channels.
         return bool(count and file.frames < int(count[1]) != file.frames * file.channels)
-    return any(
-        int(stated) > int(found) + _SLACK_BYTES
-        and (int(stated) < _STREAMED_WAV_BYTES or chunk == "Riff size")
-        for chunk, stated, found in _SHORT_CHUNK.findall(file.extra_info)
-    )
-
-
-def _cut_short(path: Path) -> UserError:
-    return UserError(f"{path} is cut short: it ends before its header says. Copy or export it again.")
+    return False  # open_audio has checked WAV and AIFF
 
 
 def inspect_audio(path: Path, channel: int | None, copy: Path, read_all: bool) -> Inspected:
@@ -75,13 +64,12 @@ def inspect_audio(path: Path, channel: int | None, copy: Path, read_all: bool) -
     """
     with open_audio(path) as file, ExitStack() as stack:
         if _header_promises_more(path, file):
-            raise _cut_short(path)
-        is_awkward = file.format == "MP3" or file.frames == UNKNOWN_LENGTH or ffmpeg_container(path)
-        writer = None
+            raise cut_short(path)
+        is_awkward = file.format == "MP3" or file.frames == UNKNOWN_LENGTH or file.name != os.fsencode(path)
+        write = None
         if is_awkward or _UNLISTABLE.search(str(path)) or (channel and file.channels > 1):
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            writer = stack.enter_context(soundfile.SoundFile(copy, "w", file.samplerate, 1, "PCM_16"))
-        skipped = 0 if read_all or writer is not None else max(file.frames - 1, 0)
+            write = stack.enter_context(wav_writer(copy, file.samplerate))
+        skipped = 0 if read_all or write else max(file.frames - 1, 0)
         if skipped:
             file.seek(skipped)
 
@@ -90,13 +78,13 @@ def inspect_audio(path: Path, channel: int | None, copy: Path, read_all: bool) -
             frames += len(block)
             is_silent = is_silent and not block.any()
             digest.update(block.data)
-            if writer is not None:
-                writer.write(block)
+            if write:
+                write(block)
         if frames < file.frames and _states_its_length(path, file):
-            raise _cut_short(path)
+            raise cut_short(path)
         if not frames:
             raise UserError(f"{path} holds no samples. Replace or remove it.")
-        plain = path if writer is None else copy
+        plain = copy if write else path
         return Inspected(
             plain, frames / file.samplerate, None if skipped or is_silent else digest.hexdigest()
         )

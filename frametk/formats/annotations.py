@@ -13,6 +13,7 @@ from frametk.formats.audacity import write_audacity
 from frametk.formats.ctm import read_ctm
 from frametk.formats.event_json import is_event_json, read_event_json
 from frametk.formats.label_table import is_label_table, read_label_table
+from frametk.formats.limits import check_speaker_count
 from frametk.formats.rttm import read_rttm, recording_id, write_rttm
 from frametk.formats.text import as_field
 from frametk.formats.textgrid import Kind, read_textgrid, write_textgrid
@@ -65,19 +66,21 @@ def read_annotation_file(
     sample_rate: int | None,
     not_speech: re.Pattern[str] | None = None,
 ) -> dict[str, list[Turn]]:
-    if is_rttm(path):
-        return read_rttm(path, encoding)
-    match path.suffix.lower():
+    match ".rttm" if is_rttm(path) else path.suffix.lower():
         case ".textgrid":
-            return {recording_id(path): read_textgrid(path, kind, encoding, not_speech)}
+            found = {recording_id(path): read_textgrid(path, kind, encoding, not_speech)}
         case ".json":
-            return {recording_id(path): read_event_json(path, encoding)}
+            found = {recording_id(path): read_event_json(path, encoding)}
         case ".ctm":
-            return read_ctm(path, encoding, time_unit, sample_rate)
-        case suffix if suffix in _TABLE_SUFFIXES or kind == "events":
-            return read_label_table(path, encoding, time_unit, sample_rate)
+            found = read_ctm(path, encoding, time_unit, sample_rate)
+        case suffix if suffix in _TABLE_SUFFIXES or (kind == "events" and suffix != ".rttm"):
+            found = read_label_table(path, encoding, time_unit, sample_rate)
         case _:
-            return read_rttm(path, encoding)
+            found = read_rttm(path, encoding)
+    if kind == "speakers":
+        for recording, turns in found.items():
+            check_speaker_count(turns, path, recording)
+    return found
 
 
 def are_alike(one: Sequence[Turn], other: Sequence[Turn]) -> bool:

@@ -45,6 +45,7 @@ def _from_binary(data: bytes) -> np.ndarray:
     return values.reshape(rows, columns).astype(np.float64)
 
 
+@np.errstate(all="ignore")  # what overflows is refused below
 def read_cmvn(path: Path) -> np.ndarray:
     data = path.read_bytes()
     try:
@@ -59,6 +60,8 @@ def read_cmvn(path: Path) -> np.ndarray:
         is_matrix = len(statistics) == 2 and statistics.size > 2 and np.isfinite(statistics).all()
         if not (is_matrix and statistics[0, -1] > 0 == statistics[1, -1]):
             raise ValueError("two rows of numbers must end with the frame count and with 0")
+        if not np.isfinite(np.float32(mean_and_scale(statistics))).all():
+            raise ValueError("its means are too large for any features")
     except (ValueError, struct.error) as error:
         raise UserError(
             f"{path} does not hold CMVN statistics ({error}). Give Kaldi's two-row matrix or FunASR's am.mvn."

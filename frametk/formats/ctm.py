@@ -1,10 +1,11 @@
 """NIST's CTM, as aligners write it: `recording channel start duration label [confidence]`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from frametk.errors import UserError
 from frametk.files import write_text
+from frametk.formats.limits import by_recording
 from frametk.formats.text import distinct_fields, numbered_lines, parse_span, units_per_second
 from frametk.timeline import Turn
 
@@ -17,12 +18,7 @@ def _is_confidence(field: str) -> bool:
     return True
 
 
-def read_ctm(
-    path: Path, encoding: str | None = None, time_unit: str = "seconds", sample_rate: int | None = None
-) -> dict[str, list[Turn]]:
-    """Each recording's labels, sorted. Channels are not told apart."""
-    per_second = units_per_second(time_unit, sample_rate, path)
-    turns: dict[str, list[Turn]] = {}
+def _entries(path: Path, encoding: str | None, per_second: float) -> Iterator[tuple[str, str, Turn]]:
     for place, line in numbered_lines(path, encoding, comments=(";", "#")):
         fields = line.split()
         if len(fields) < 5 or (len(fields) > 5 and not _is_confidence(fields[5])):
@@ -31,8 +27,14 @@ def read_ctm(
                 "Write 'recording 1 start duration label', with no spaces inside a name."
             )
         span = parse_span(fields[2], fields[3], place, per_second, second_is_duration=True)
-        turns.setdefault(fields[0], []).append(Turn(*span, fields[4]))
-    return {recording: sorted(own) for recording, own in turns.items()}
+        yield place, fields[0], Turn(*span, fields[4])
+
+
+def read_ctm(
+    path: Path, encoding: str | None = None, time_unit: str = "seconds", sample_rate: int | None = None
+) -> dict[str, list[Turn]]:
+    """Each recording's labels, sorted. Channels are not told apart."""
+    return by_recording(_entries(path, encoding, units_per_second(time_unit, sample_rate, path)))
 
 
 def write_ctm(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:

@@ -10,6 +10,8 @@ from frametk.errors import UserError
 from frametk.files import write_text
 from frametk.formats.text import numbered_lines, parse_seconds, parse_span
 
+_END_OF_AUDIO = re.compile(r"-1(\.0*)?")
+
 
 class Segment(NamedTuple):
     """An utterance's place in a recording, in seconds. Without an end it runs to the end of the audio."""
@@ -61,6 +63,13 @@ def _command(place: str, text: str, roots: Sequence[Path]) -> Command:
     return Command(place, text, folder, tuple(found[folder]))
 
 
+def _located(entry: str, roots: Sequence[Path]) -> Path:
+    if entry.startswith("/"):
+        return Path(entry)
+    # Strings, since a list may have a million lines, and os.path takes an entry that is too long for a name.
+    return next((root for root in roots if os.path.exists(f"{root}/{entry}")), roots[0]) / entry  # noqa: PTH110
+
+
 def read_audio_sources(path: Path, encoding: str | None = None) -> dict[str, Path | Command]:
     """Each recording of a wav.scp: a command, or an absolute path whether or not the file exists.
 
@@ -75,7 +84,7 @@ def read_audio_sources(path: Path, encoding: str | None = None) -> dict[str, Pat
             continue
         if entry[0] == entry[-1] and entry[0] in "'\"":
             entry = entry[1:-1]
-        sources[recording] = next((root for root in roots if (root / entry).exists()), roots[0]) / entry
+        sources[recording] = _located(entry, roots)
     return sources
 
 
@@ -99,7 +108,7 @@ def read_segments(path: Path, encoding: str | None = None) -> dict[str, Segment]
         if len(fields) not in (3, 4):  # the last may be a channel
             raise UserError(f"{place}: this is not a segment. Write 'utterance recording start end'.")
         recording, start, end = fields[:3]
-        if re.fullmatch(r"-1(\.0*)?", end):
+        if _END_OF_AUDIO.fullmatch(end):
             segments[utterance] = Segment(recording, parse_seconds(start, place), None)
         else:
             segments[utterance] = Segment(recording, *parse_span(start, end, place))

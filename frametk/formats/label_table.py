@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from frametk.audio import is_audio
 from frametk.errors import UserError
 from frametk.files import replacing
+from frametk.formats.limits import by_recording
 from frametk.formats.rttm import recording_id
 from frametk.formats.text import as_field, numbered_lines, parse_span, units_per_second
 from frametk.timeline import Turn
@@ -71,12 +72,15 @@ class _Columns:
 def _split(place: str, line: str, separator: str) -> _Row:
     if separator == " ":
         line = " ".join(line.split())
-    has_open_quote = False
-    try:
-        cells = next(csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:  # Audacity does not quote, so a label may begin with a quotation mark
-        cells, has_open_quote = line.split(separator), line.count('"') % 2 == 1
-    cells = [cell.strip() if separator == "\t" else _GUARD.sub("", cell.strip()) for cell in cells]
+    cells, has_open_quote = line.split(separator), False
+    if '"' in line:
+        try:
+            cells = next(csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:  # Audacity does not quote, so a label may begin with a quotation mark
+            has_open_quote = line.count('"') % 2 == 1
+    cells = list(map(str.strip, cells))
+    if separator != "\t" and "'" in line:
+        cells = [_GUARD.sub("", cell) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return _Row(place, cells, has_open_quote)
@@ -101,6 +105,8 @@ def _heading(cell: str) -> tuple[str, str | None]:
 
 def _header_columns(row: _Row) -> _Columns | None:
     """The columns that a row names, if it is a header."""
+    if len(row.cells) < 2 or _has_times(row):
+        return None
     headings = [_heading(cell) for cell in row.cells]
     names = [name for name, _ in headings]
     found = {
@@ -108,7 +114,7 @@ def _header_columns(row: _Row) -> _Columns | None:
         for role, known in _HEADINGS.items()
     }
     start, end = found["start"], found["duration"] if found["end"] is None else found["end"]
-    if start is None or end is None or _has_times(row):
+    if start is None or end is None:
         return None
     units = {unit for column in (start, end) if (unit := headings[column][1])}
     if len(units) > 1:
@@ -207,8 +213,8 @@ def _label_of(row: _Row, columns: _Columns, separator: str) -> str:
 
 def _refuse_unclear_marks(rows: Sequence[_Row], columns: _Columns, per_second: float) -> None:
     """1,250 is a decimal only where another time shows it. So is 1.250, in any unit but seconds."""
-    times = [(row.place, row.cell(column)) for row in rows for column in (columns.start, columns.end)]
     for mark in "," if per_second == 1 else ",.":
+        times = ((row.place, row.cell(column)) for row in rows for column in (columns.start, columns.end))
         marked = [(place, time) for place, time in times if mark in time]
         if marked and all(_MAY_GROUP_THOUSANDS.fullmatch(time) for _, time in marked):
             place, time = marked[0]
@@ -229,15 +235,39 @@ def _plain_number(time: str, per_second: float) -> str:
     return time
 
 
-def _recording_of(row: _Row, column: int, files: dict[str, str]) -> str:
-    """The recording that a row names. `files` remembers each one's file, so that two never become one."""
-    if not (name := row.cell(column)):
-        raise UserError(f"{row.place}: this row names no file. Fill in its file name.")
-    file = Path(PureWindowsPath(name).name)  # either kind of slash
-    recording = recording_id(file) if is_audio(file) else as_field(file.name)
-    if files.setdefault(recording, name) != name:
-        raise UserError(f"{row.place}: {name} and {files[recording]} are both '{recording}'. Rename one.")
-    return recording
+def _recordings(rows: Sequence[_Row], column: int) -> dict[str, str]:
+    """The recording that each name in the file column stands for. Two never become one."""
+    recordings: dict[str, str] = {}
+    files: dict[str, str] = {}
+    for row in rows:
+        if not (name := row.cell(column)):
+            raise UserError(f"{row.place}: this row names no file. Fill in its file name.")
+        if name not in recordings:
+            file = Path(PureWindowsPath(name).name)  # either kind of slash
+            recording = recordings[name] = recording_id(file) if is_audio(file) else as_field(file.name)
+            if (first := files.setdefault(recording, name)) != name:
+                raise UserError(f"{row.place}: {name} and {first} are both '{recording}'. Rename one.")
+    return recordings
+
+
+def _entries(
+    rows: Sequence[_Row], columns: _Columns, separator: str, per_second: float, recordings: Mapping[str, str]
+) -> Iterator[tuple[str, str, Turn]]:
+    lists_audio_files = any(is_audio(Path(name)) for name in recordings)
+    for row in rows:
+        name, times = row.cell(columns.file), (row.cell(columns.start), row.cell(columns.end))
+        label = _label_of(row, columns, separator)
+        if columns.file is not None and not any((*times, label)):
+            if lists_audio_files and not is_audio(Path(name)):
+                raise UserError(
+                    f"{row.place}: '{name}' is neither a label nor an audio file. Remove the row."
+                )
+            continue  # a clip without events
+        first, second = (_plain_number(time, per_second) for time in times)
+        start, end = parse_span(first, second, row.place, per_second, columns.end_is_duration)
+        if not label:
+            raise UserError(f"{row.place}: this row has no label. Give it one, or remove it.")
+        yield row.place, recordings[name], Turn(start, end, label)
 
 
 def is_label_table(path: Path, encoding: str | None = None) -> bool:
@@ -261,26 +291,9 @@ def read_label_table(
     columns, rows = _body(rows, separator)
     per_second = units_per_second(columns.unit or time_unit, sample_rate, path)
     _refuse_unclear_marks(rows, columns, per_second)
-    turns: dict[str, list[Turn]] = {recording_id(path): []} if columns.file is None else {}
-    files: dict[str, str] = {}
-    lists_audio_files = any(is_audio(Path(row.cell(columns.file))) for row in rows)
-    for row in rows:
-        recording = recording_id(path) if columns.file is None else _recording_of(row, columns.file, files)
-        own = turns.setdefault(recording, [])
-        times = row.cell(columns.start), row.cell(columns.end)
-        label = _label_of(row, columns, separator)
-        if columns.file is not None and not any((*times, label)):
-            if lists_audio_files and not is_audio(Path(name := row.cell(columns.file))):
-                raise UserError(
-                    f"{row.place}: '{name}' is neither a label nor an audio file. Remove the row."
-                )
-            continue  # a clip without events
-        first, second = (_plain_number(time, per_second) for time in times)
-        start, end = parse_span(first, second, row.place, per_second, columns.end_is_duration)
-        if not label:
-            raise UserError(f"{row.place}: this row has no label. Give it one, or remove it.")
-        own.append(Turn(start, end, label))
-    return {recording: sorted(own) for recording, own in turns.items()}
+    recordings = {"": recording_id(path)} if columns.file is None else _recordings(rows, columns.file)
+    turns = by_recording(_entries(rows, columns, separator, per_second, recordings))
+    return {recording: turns.get(recording, []) for recording in recordings.values()}
 
 
 def write_csv(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from frametk.errors import UserError
 from frametk.files import write_text
+from frametk.formats.limits import by_recording
 from frametk.formats.text import as_field, as_text, distinct_fields, numbered_lines, parse_span
 from frametk.timeline import Turn
 
@@ -30,16 +31,14 @@ def recording_id(path: Path) -> str:
 def _speaker_line(fields: list[str], place: str) -> tuple[str, ...]:
     """The recording, onset, duration and speaker."""
     # A name with a space in it shows as a field too many, or as a word where the confidence belongs.
-    if 8 <= len(fields) <= 10 and (len(fields) == 8 or _CONFIDENCE.fullmatch(fields[8])):
+    if len(fields) == 8 or (len(fields) in (9, 10) and _CONFIDENCE.fullmatch(fields[8])):
         return fields[1], fields[3], fields[4], fields[7]
     if spaced := _SPACED_NAMES.fullmatch(" ".join(fields)):
-        return spaced.groups()
+        return as_field(spaced[1]), *spaced.groups()[1:]
     raise UserError(f"{place}: these {len(fields)} fields are not an RTTM line. Write '{_LAYOUT}'.")
 
 
-def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
-    """Each recording's turns, sorted. Channels are not told apart."""
-    turns: dict[str, list[Turn]] = {}
+def _entries(path: Path, encoding: str | None) -> Iterator[tuple[str, str, Turn]]:
     for place, line in numbered_lines(path, encoding, comments=(";", "#")):
         fields = line.split()
         if fields[0].upper() != "SPEAKER":
@@ -47,9 +46,13 @@ def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
                 continue
             raise UserError(f"{place}: '{fields[0][:40]}' does not start an RTTM line. Write '{_LAYOUT}'.")
         recording, onset, duration, speaker = _speaker_line(fields, place)
-        span = parse_span(onset, duration, place, second_is_duration=True)
-        turns.setdefault(as_field(recording), []).append(Turn(*span, speaker))
-    return {recording: sorted(own) for recording, own in turns.items()}
+        start, end = parse_span(onset, duration, place, second_is_duration=True)
+        yield place, recording, Turn(start, end, speaker)
+
+
+def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
+    """Each recording's turns, sorted. Channels are not told apart."""
+    return by_recording(_entries(path, encoding))
 
 
 def _whole_milliseconds(seconds: float) -> int:

@@ -1,6 +1,5 @@
 """Text files as lines and fields. A `place` is the file and line that a message names."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,10 +10,15 @@ from frametk.errors import UserError
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 _LONGEST_SECONDS = 1e7  # about four months
+_MOST_BYTES = 1 << 30  # ten million lines of RTTM
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise UserError(
+                f"{path} is over 1 GiB, the most for a list or labels. Split it, or move it away."
+            )
         data = path.read_bytes()
         # All of the bytes count, since the first name outside ASCII may be on the last line.
         encoding = (
@@ -65,7 +69,7 @@ def parse_seconds(text: str, place: str, per_second: float = 1.0) -> float:
     if 0 <= seconds <= _LONGEST_SECONDS:
         return seconds
     if seconds > 0:
-        raise UserError(f"{place}: the time {text} is later than any recording ends. Check its unit.")
+        raise UserError(f"{place}: the time {text[:40]} is later than any recording ends. Check its unit.")
     raise UserError(f"{place}: '{text}' is not a time. Write a number that is 0 or more.")
 
 
@@ -75,7 +79,10 @@ def parse_span(
     """The start and end in seconds."""
     start, end = parse_seconds(first, place, per_second), parse_seconds(second, place, per_second)
     if second_is_duration:
-        return start, round(start + end, 9)  # rounded so that turns which touch still do
+        end = round(start + end, 9)  # rounded so that turns which touch still do
+        if end > _LONGEST_SECONDS:
+            raise UserError(f"{place}: {first} + {second} is later than any recording ends. Check the unit.")
+        return start, end
     if end < start:
         raise UserError(f"{place}: the end, {second}, is before the start, {first}. Correct the times.")
     return start, end
@@ -83,7 +90,7 @@ def parse_span(
 
 def as_field(name: str) -> str:
     """A name as one field of a line that is split at white space."""
-    return re.sub(r"\s+", "_", name.strip()) or "_"
+    return "_".join(name.split()) or "_"
 
 
 def as_text(file_name: str) -> str:

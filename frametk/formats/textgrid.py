@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 from frametk.errors import UserError
 from frametk.files import write_text
+from frametk.formats.limits import MOST_LABELS, by_recording
+from frametk.formats.rttm import recording_id
 from frametk.formats.text import parse_seconds, parse_span, read_text, split_lines
 from frametk.timeline import Turn, labels_of, merge_turns
 
@@ -21,7 +23,7 @@ _NAME = re.compile(r"[\w-]{1,20}( [\w-]{1,20})?")
 _TOKEN = re.compile(
     r"""
       "(?P<string>[^"]*(?:""[^"]*)*)"
-    | !.* | \[[^]\n]*]  # a comment, or the index in `intervals [1]:`
+    | !.* | \[[^]\[\n]*]  # a comment, or the index in `intervals [1]:`
     | (?<![^\s=])(?P<number>[-+.]?\d[^\s!]*)
     """,
     re.VERBOSE,
@@ -55,8 +57,8 @@ class _Values:
 
     def count(self) -> range:
         size = self.take("number")
-        if not size.isdecimal():
-            raise UserError(f"{self.place}: the size {size} is not a whole number. Correct it.")
+        if not size.isdecimal() or len(size) > 18:
+            raise UserError(f"{self.place}: the size {size[:40]} is not a whole number. Correct it.")
         return range(int(size))
 
     def skip_bounds(self) -> None:
@@ -121,11 +123,14 @@ def read_textgrid(
     values.take("string")
     values.skip_bounds()
     count = range(0) if re.search(r"^(tiers\? *)?<absent>", text, re.MULTILINE) else values.count()
+    if len(count) > MOST_LABELS:
+        raise UserError(f"{values.place}: this file has more than {MOST_LABELS:,} tiers. Check its 'size'.")
     tiers = [_read_tier(values) for _ in count]
     values.take("end")
-    if kind == "events":
-        return sorted(turn for tier in tiers for turn in tier.texts)
-    return sorted(_speaker_turns(tiers, not_speech))
+    texts = (turn for tier in tiers for turn in tier.texts)
+    turns = texts if kind == "events" else _speaker_turns(tiers, not_speech)
+    place, recording = str(path), recording_id(path)
+    return by_recording((place, recording, turn) for turn in turns).get(recording, [])
 
 
 def _tiers(turns: Sequence[Turn]) -> dict[str, list[Turn]]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from frametk.errors import UserError
+from frametk.files import require_shape
 from frametk.report.headline import (
     Figure,
     figures_of,
@@ -14,11 +16,11 @@ from frametk.report.headline import (
     with_interval,
 )
 from frametk.report.protocol import scoring_rules
+from frametk.report.results import PAIRED_TASKS, check_scores, read_results
 from frametk.report.summary import Scores, main_system, ratios_of
 from frametk.report.tables import Section, Table
 from frametk.scoring.bootstrap import FEW_UNITS, paired_difference
 
-_PAIRED_TASKS = ("diarization", "events")
 _LEAST_DIFFERENCE = 0.0005  # which the table would show as 0
 _UNNAMED = "scores"  # the one set of a system's output
 
@@ -33,14 +35,20 @@ class Side:
     config: Mapping[str, Any] | None  # None for a system's output
 
     @classmethod
-    def of_experiment(cls, name: str, results: Mapping[str, Any]) -> "Side":
-        sets = results["sets"] if results["task"] in _PAIRED_TASKS else {}
+    def of_experiment(cls, name: str, path: Path) -> "Side":
+        results, sets = read_results(path), {}
+        if results["task"] in PAIRED_TASKS:
+            require_shape(results, {"sets": dict.fromkeys(results["headline"], dict)}, path)
+            sets = {title: results["sets"][title] for title in results["headline"]}
+        for scores in sets.values():
+            check_scores(scores, results["task"], path)
         config = results["provenance"]["config"]
         return cls(name, results["task"], results["statement"], results["headline"], sets, config)
 
     @classmethod
     def of_scores(cls, name: str, scores: Scores) -> "Side":
         task = "events" if "classes" in scores else "diarization"
+        check_scores(scores, task, Path(name))
         return cls(name, task, scoring_rules(scores["protocol"]), {_UNNAMED: []}, {_UNNAMED: scores}, None)
 
 

@@ -24,6 +24,9 @@ def best_pairs(gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             distance[shorter], came_from[shorter] = cost[shorter], column
             column = int(distance.argmin())
             step = distance[column]
+            # Of equally near columns, a free one ends the path. Speakers who never meet make such ties.
+            if owner[column] >= 0 and (is_free := (distance == step) & (owner[:-1] < 0)).any():
+                column = int(is_free.argmax())
             row_price[owner[reached]] += step
             column_price[reached] -= step
             distance -= step

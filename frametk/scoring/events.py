@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from frametk.errors import UserError
 from frametk.scoring.bootstrap import Ratio, ratio_intervals
 from frametk.scoring.detection import DetectionCounts, span_counts
 from frametk.scoring.pieces import Pieces, bounds_of
@@ -19,6 +20,8 @@ from frametk.timeline import FrameGrid, Span, Turn, labels_of, merge_spans
 
 BACKGROUND = "(background)"
 MEASURES = ("frame", "segment", "event")
+
+MOST_CLASSES = 2000  # the confusion matrix has a cell for each pair
 
 _FRAMES = FrameGrid(step_seconds=0.01, first_centre_seconds=0.005)
 _SEGMENT_SECONDS = 1.0
@@ -103,14 +106,13 @@ def _onset_errors(reference: Sequence[Span], hypothesis: Sequence[Span]) -> Iter
 
 
 def _confusion(
-    reference: Sequence[Turn], hypothesis: Sequence[Turn], labels: Sequence[str], extent: Sequence[Span]
+    reference: Sequence[Turn], hypothesis: Sequence[Turn], present: Sequence[str], extent: Sequence[Span]
 ) -> np.ndarray:
-    """(true, detected) frame counts, with the background first. `extent` holds all the events.
+    """(true, detected) frame counts of the background and the `present` classes. `extent` holds all the events.
 
     A missed class counts against each class that is wrongly detected in its frame, or else the background.
     """
     spans = [_by_label(reference), _by_label(hypothesis)]
-    present = [label for label in labels if any(label in side for side in spans)]
     true_runs, found_runs = ([bounds_of(_frames(side[label])) for label in present] for side in spans)
     pieces = Pieces([*true_runs, *found_runs], _frames(extent))
     frames = pieces.lengths
@@ -123,11 +125,7 @@ def _confusion(
     columns = np.vstack([~wrong.any(axis=0), wrong])
     counts = (rows * frames) @ columns.T
     np.fill_diagonal(counts, np.vstack([~(true | found).any(axis=0), hit]) @ frames)
-
-    matrix = np.zeros((len(labels) + 1, len(labels) + 1), dtype=int)
-    places = [0, *(labels.index(label) + 1 for label in present)]
-    matrix[np.ix_(places, places)] = counts
-    return matrix
+    return counts.astype(int)
 
 
 def event_ratios(files: Mapping[str, Mapping[str, Mapping[str, Sequence[float]]]]) -> dict[str, Ratio]:
@@ -168,15 +166,23 @@ def score_events(
         for name, spans in regions.items()
     }
     labels = labels_of(event for both in sides.values() for event in chain(*both))
+    if len(labels) > MOST_CLASSES:
+        raise UserError(
+            f"The reference and the hypothesis have {len(labels):,} classes, such as '{labels[-1]}', and the "
+            f"most is {MOST_CLASSES:,}. Check that the labels are not IDs or times, or score fewer at once."
+        )
+    row_of = {label: row for row, label in enumerate(labels, start=1)}
     counts = {measure: dict.fromkeys(labels, DetectionCounts()) for measure in MEASURES}
     confusion = np.zeros((len(labels) + 1, len(labels) + 1), dtype=int)
     onset_errors: list[float] = []
     files: dict[str, dict[str, dict[str, list[float]]]] = {name: {} for name in sides}
     for name, (events, detections) in sides.items():
         last = max([(durations or {}).get(name, 0.0), *(event.end for event in chain(events, detections))])
-        confusion += _confusion(events, detections, labels, uem[name] if uem else [(0.0, last)])
         true, found = _by_label(events), _by_label(detections)
-        for label in sorted({*true, *found}):
+        present, extent = sorted({*true, *found}), uem[name] if uem else [(0.0, last)]
+        rows = [0, *map(row_of.__getitem__, present)]
+        confusion[np.ix_(rows, rows)] += _confusion(events, detections, present, extent)
+        for label in present:
             own = {
                 "frame": span_counts(_frames(true[label]), _frames(found[label])),
                 "segment": span_counts(_segments(true[label]), _segments(found[label])),

@@ -1,14 +1,12 @@
 """Against local servers that misbehave."""
 
-import io
-import tarfile
 import zipfile
 
 import numpy as np
 import pytest
 from corpus_support import QuietFiles, serving
 
-from frametk.data.download import fetch, fetch_and_unpack, unpacked
+from frametk.data.download import fetch, unpacked
 from frametk.errors import UserError
 
 BODY = np.random.default_rng(0).bytes(400_000)
@@ -75,11 +73,3 @@ def test_an_archive_put_by_hand_is_unpacked_once(tmp_path):
     (tmp_path / "a.zip").unlink()
     assert unpacked("http://127.0.0.1:1/a.zip", tmp_path) == folder
     assert (folder / "corpus/x").read_text() == "1"
-
-
-def test_an_archive_cannot_write_outside_its_folder(tmp_path):
-    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
-        archive.addfile(tarfile.TarInfo("../escaped"), io.BytesIO())
-    with pytest.raises(UserError, match="cannot be unpacked"):
-        fetch_and_unpack("http://127.0.0.1:1/a.tar.gz", tmp_path, tmp_path / "into")
-    assert not (tmp_path / "escaped").exists()

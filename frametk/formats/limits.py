@@ -1,0 +1,33 @@
+"""What no real recording has. Scoring and training need memory for every label, so more are refused."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from frametk.errors import UserError
+from frametk.timeline import Turn
+
+MOST_SPEAKERS = 1000
+MOST_LABELS = 10_000  # which leaves room for the words of a transcript
+
+
+def by_recording(entries: Iterable[tuple[str, str, Turn]]) -> dict[str, list[Turn]]:
+    """Each recording's sorted turns, from a reader's (place, recording, turn). It stops at a label too many."""
+    turns: defaultdict[str, list[Turn]] = defaultdict(list)
+    labels: defaultdict[str, set[str]] = defaultdict(set)
+    for place, recording, turn in entries:
+        turns[recording].append(turn)
+        labels[recording].add(turn.label)
+        if len(labels[recording]) > MOST_LABELS:
+            raise UserError(
+                f"{place}: '{recording}' has more than {MOST_LABELS:,} different speakers or labels. "
+                "Check that they are not IDs or times."
+            )
+    return {recording: sorted(own) for recording, own in turns.items()}
+
+
+def check_speaker_count(turns: Sequence[Turn], place: object, recording: str) -> None:
+    if (count := len({turn.label for turn in turns})) > MOST_SPEAKERS:
+        raise UserError(
+            f"{place}: '{recording}' has {count:,} speakers, and the most is {MOST_SPEAKERS:,}. "
+            "Check that the labels are speakers' names, or cut the recording into parts."
+        )
