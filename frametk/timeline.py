@@ -1,7 +1,7 @@
 """Labelled stretches of time, and the one rule between seconds and frames."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,15 +44,19 @@ def merge_turns(turns: Iterable[Turn]) -> list[Turn]:
     return sorted(Turn(*span, label) for label, own in spans.items() for span in merge_spans(own))
 
 
+def voice_counts(turns: Iterable[Turn]) -> Iterator[tuple[float, float, int]]:
+    """The start, end and number of active labels of each stretch in which none starts or ends."""
+    edges = sorted(edge for turn in merge_turns(turns) for edge in ((turn.start, 1), (turn.end, -1)))
+    active, since = 0, 0.0
+    for time, change in edges:
+        yield since, time, active
+        active, since = active + change, time
+
+
 def spans_with_voices(turns: Iterable[Turn], at_least: int, at_most: float = math.inf) -> list[Span]:
     """Where the number of active labels lies in the given range, with `at_least` one or more."""
-    edges = sorted(edge for turn in merge_turns(turns) for edge in ((turn.start, 1), (turn.end, -1)))
-    spans, active, since = [], 0, 0.0
-    for time, change in edges:
-        if at_least <= active <= at_most:
-            spans.append((since, time))
-        active, since = active + change, time
-    return merge_spans(spans)
+    counts = voice_counts(turns)
+    return merge_spans((start, end) for start, end, active in counts if at_least <= active <= at_most)
 
 
 def speech_and_overlap(turns: Sequence[Turn]) -> list[Turn]:

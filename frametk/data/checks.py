@@ -1,12 +1,12 @@
 """Checking lists against their audio, and splits against each other."""
 
+import functools
 import hashlib
 import itertools
 import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from frametk.data.corpus import Reading, Recording, Utterance
@@ -16,12 +16,13 @@ from frametk.data.people import people_of
 from frametk.errors import UserError
 from frametk.formats.text import as_text
 from frametk.progress import parallel_map
-from frametk.timeline import Turn, labels_of, merge_spans, spans_with_voices, total_seconds
+from frametk.timeline import Turn, labels_of, merge_spans, voice_counts
 
 OVERRUN_LIMIT_SECONDS = 0.5  # as in Kaldi: less than this is rounding, and is clipped
 _LONGEST_PHONE_SYMBOL = 2  # phonetic alphabets tell `s` from `S`
 _LONGEST_RESPONSE_SECONDS = 30.0
 _WRONG_UNIT_RATIO = 50
+_MOST_BATCHES = 1000  # a job for each of a million files would take gigabytes
 NAMES_ADVICE = (
     "If names only tell speakers apart within one recording, set corpus.speaker_names=local. If people do "
     "recur and you accept scores on known voices, set corpus.allow_shared_speakers=true."
@@ -36,14 +37,17 @@ class Checker:
         self.clipped = 0
         self.caveats: list[str] = []  # what a reader of the scores must know
         self._sources: dict[Path, tuple[Path, str | None]] = {}  # each plain file's original, and its digest
+        self._real_folder = functools.cache(os.path.realpath)
 
     def _inspect(
         self, named: Sequence[tuple[str, Path]], channel: int | None, read_all: bool
     ) -> dict[Path, Inspected]:
+        copies = self._reading.out / "audio"
+
         def attempt(path: Path) -> Inspected | UserError:
             name = hashlib.sha256(os.fsencode(f"{path} {channel}")).hexdigest()[:20]
             try:
-                return inspect_audio(path, channel, self._reading.out / "audio" / f"{name}.wav", read_all)
+                return inspect_audio(path, channel, copies / f"{name}.wav", read_all)
             except UserError as error:
                 return error
 
@@ -51,9 +55,15 @@ class Checker:
         for name, path in named:
             if path not in self._findings.unusable:
                 users.setdefault(path, []).append(name)
-        results = parallel_map(attempt, list(users), self._reading.jobs, "Checking audio") if users else []
+        if not users:
+            return {}
+        paths, size = list(users), math.ceil(len(users) / _MOST_BATCHES)
+        batches = [paths[first : first + size] for first in range(0, len(paths), size)]
+        results = parallel_map(
+            lambda own: list(map(attempt, own)), batches, self._reading.jobs, "Checking audio"
+        )
         sound = {}
-        for (path, names), result in zip(users.items(), results, strict=True):
+        for (path, names), result in zip(users.items(), itertools.chain(*results), strict=True):
             if isinstance(result, UserError):
                 self._findings.problem(str(result), *filter(None, names))
             else:
@@ -79,13 +89,13 @@ class Checker:
         named = [(utterance.id, utterance.audio) for utterance in utterances]
         self._unique(named)
         audio, checked = self._inspect(named, channel, read_all=False), []
-        for utterance in (utterance for utterance in utterances if utterance.audio in audio):
-            plain, seconds, _ = audio[utterance.audio]
-            end = seconds if utterance.end is None else utterance.end
-            if self._fits(utterance.id, utterance.audio, max(end, utterance.start), seconds):
+        for u in (utterance for utterance in utterances if utterance.audio in audio):
+            plain, seconds, _ = audio[u.audio]
+            end = seconds if u.end is None else u.end
+            if self._fits(u.id, u.audio, max(end, u.start), seconds):
                 self.clipped += end > seconds
-                if utterance.start < min(end, seconds):
-                    checked.append(replace(utterance, audio=plain, end=min(end, seconds)))
+                if u.start < min(end, seconds):
+                    checked.append(Utterance(u.id, u.speaker, plain, u.start, min(end, seconds)))
         return checked
 
     def recordings(self, recordings: Sequence[Recording]) -> list[Recording]:
@@ -171,8 +181,9 @@ class Checker:
         """The original files by their real paths and by their samples, which give a copy away."""
         sounds: dict[str, str] = {}
         for original, digest in map(self._sources.__getitem__, dict.fromkeys(each.audio for each in listed)):
-            real, shown = (as_text(name) for name in (os.path.realpath(original), str(original)))
-            sounds |= dict.fromkeys(filter(None, (real, digest)), shown)
+            folder, name = os.path.split(original.resolve() if original.is_symlink() else original)
+            real = as_text(f"{self._real_folder(folder)}/{name}")
+            sounds |= dict.fromkeys(filter(None, (real, digest)), as_text(str(original)))
         return sounds
 
     def people(self, recordings: Sequence[Recording]) -> dict[str, str]:
@@ -209,8 +220,14 @@ def describe_speech(utterances: Sequence[Utterance]) -> str:
     return f"{len(utterances)} utterances, {hours:.2f} h, {len({u.speaker for u in utterances})} speakers"
 
 
-def _seconds_with_voices(recordings: Sequence[Recording], at_least: int) -> float:
-    return sum(total_seconds(spans_with_voices(r.labelled_turns, at_least)) for r in recordings)
+def _seconds_with_voices(recordings: Sequence[Recording]) -> list[float]:
+    """With at least one, two and three."""
+    seconds = [0.0, 0.0, 0.0]
+    for recording in recordings:
+        for start, end, voices in voice_counts(recording.labelled_turns):
+            for fewer in range(min(voices, len(seconds))):
+                seconds[fewer] += end - start
+    return seconds
 
 
 def describe_recordings(recordings: Sequence[Recording], kind: str = "speakers") -> str:
@@ -224,7 +241,7 @@ def describe_recordings(recordings: Sequence[Recording], kind: str = "speakers")
         for turn in turns:
             time[turn.label] += turn.end - turn.start  # type: ignore[assignment]
         return ", ".join([size, *(f"{label} {time[label] / seconds:.1%}" for label in sorted(time))])
-    speech, overlap = (_seconds_with_voices(recordings, voices) for voices in (1, 2))
+    speech, overlap, _ = _seconds_with_voices(recordings)
     return f"{size}, {len(labels_of(turns))} speakers, {overlap / max(speech, 1e-9):.1%} of speech overlapped"
 
 
@@ -232,7 +249,6 @@ def describe_balance(recordings: Sequence[Recording], kind: str) -> str:
     """The classes of an overlap detector, to follow `describe_recordings`, which has those of events."""
     if kind == "events":
         return ""
-    at_least = [sum(r.labelled_seconds for r in recordings)]
-    at_least += [*(_seconds_with_voices(recordings, voices) for voices in (1, 2, 3)), 0.0]
+    at_least = [sum(r.labelled_seconds for r in recordings), *_seconds_with_voices(recordings), 0.0]
     shares = (max(more - fewer, 0) / at_least[0] for more, fewer in itertools.pairwise(at_least))
     return "; time with 0, 1, 2 and more voices: " + ", ".join(f"{share:.0%}" for share in shares)

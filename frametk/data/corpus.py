@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ def clip_turns(turns: Iterable[Turn], spans: Sequence[Span]) -> Iterator[Turn]:
         yield from (Turn(max(start, low), min(end, high), label) for low, high in spans[first:stop])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Utterance:
     """One speaker's speech, from `start` to `end` seconds of a file. None is the end of the file."""
 
@@ -77,7 +77,7 @@ class Reading:
     kind: Kind = "speakers"
     encoding: str | None = None
     time_unit: str = "seconds"
-    exclude: Sequence[str] = ()
+    exclude: Collection[str] = ()
     split_seed: int = 0
     frontend: Frontend | None = None  # whose frames the rows of ready label arrays are
     channel: int | None = None

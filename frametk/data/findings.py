@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,7 +47,7 @@ class Findings:
         except UserError as error:
             self.problem(str(error), *culprits)
 
-    def stop_if_any(self, excluded: Sequence[str], full_list: Path) -> None:
+    def stop_if_any(self, excluded: Iterable[str], full_list: Path) -> None:
         """`full_list` is written when there are too many problems to show."""
         if not self.problems:
             return

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from frametk.data.corpus import Recording, Utterance
 from frametk.errors import UserError
-from frametk.files import read_json, write_json
+from frametk.files import damaged, read_json, write_json
 from frametk.formats.kaldi import Segment, read_segments, read_table, read_wav_scp, write_table
 from frametk.formats.rttm import recording_id, write_rttm
 from frametk.formats.uem import write_uem
@@ -17,14 +17,8 @@ OWN_ENCODING = "utf-8"
 
 def _write_wav_scp(folder: Path, audio: dict[str, Path], root: Path | None) -> None:
     """Audio inside `root`, which is the folder or one above it, is listed relative to that, so it can move."""
-    root = root or folder
-    write_table(
-        folder / "wav.scp",
-        {
-            key: str(path.relative_to(root) if path.is_relative_to(root) else path)
-            for key, path in audio.items()
-        },
-    )
+    inside = f"{root or folder}/"
+    write_table(folder / "wav.scp", {key: str(path).removeprefix(inside) for key, path in audio.items()})
 
 
 def write_listed_audio(folder: Path, files: Sequence[Path], root: Path | None = None) -> None:
@@ -42,7 +36,7 @@ def read_listed_audio(folder: Path) -> dict[str, Path]:
 def write_utterances(folder: Path, utterances: Sequence[Utterance], root: Path | None = None) -> None:
     recording_of: dict[Path, str] = {}
     by_speaker: dict[str, list[str]] = {}
-    for utterance in sorted(utterances, key=lambda utterance: utterance.id.encode()):
+    for utterance in sorted(utterances, key=lambda utterance: utterance.id):
         recording_of.setdefault(utterance.audio, utterance.id)
         by_speaker.setdefault(utterance.speaker, []).append(utterance.id)
     _write_wav_scp(folder, {recording: audio for audio, recording in recording_of.items()}, root)
@@ -98,13 +92,19 @@ def read_recordings(folder: Path) -> list[Recording]:
     """The recordings that `write_recordings` listed, or none if the folder is absent."""
     if not folder.is_dir():
         return []
-    seconds, turns = read_table(folder / "reco2dur", OWN_ENCODING), read_json(folder / "turns.json")
-    stored = read_json(folder / "regions.json") if (folder / "regions.json").exists() else {}
-    regions = {key: [(start, end) for start, end in spans] for key, spans in stored.items()}
-    return [
-        Recording(key, audio, [Turn(*turn) for turn in turns[key]], float(seconds[key]), regions.get(key))
-        for key, audio in read_listed_audio(folder).items()
-    ]
+    turns = read_json(folder / "turns.json", dict)
+    stored = read_json(folder / "regions.json", dict) if (folder / "regions.json").exists() else {}
+    try:
+        audio, seconds = read_listed_audio(folder), read_table(folder / "reco2dur", OWN_ENCODING)
+        if not audio.keys() == seconds.keys() == turns.keys():
+            raise ValueError("they list different recordings")
+        regions = {key: [(start, end) for start, end in spans] for key, spans in stored.items()}
+        return [
+            Recording(key, path, list(map(Turn._make, turns[key])), float(seconds[key]), regions.get(key))
+            for key, path in audio.items()
+        ]
+    except (UserError, ValueError, TypeError) as error:
+        raise damaged(folder, "its wav.scp, reco2dur and turns.json do not agree") from error
 
 
 def real_and_simulated(inputs: Mapping[str, Path], subset: str) -> list[Recording]:

@@ -1,5 +1,6 @@
 """Pairing recordings with the label files and UEMs that describe them."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -46,6 +47,10 @@ def _loosely(name: str) -> str:
     return name_key(file.stem if is_audio(file) else file.name)
 
 
+def _sample_rates(entries: Sequence[Entry]) -> set[int]:
+    return {audio_info(entry.audio).sample_rate for entry in entries}
+
+
 class Pairing:
     """A split's label file speaks only of that split's audio, and draws in audio that is in no split."""
 
@@ -59,14 +64,18 @@ class Pairing:
         self._findings = reading.findings
         self._excluded = set(map(_loosely, reading.exclude))
         self._by_name: dict[str, list[Entry]] = {}
+        self._by_place: dict[tuple[Path, str], list[Entry]] = {}
         for entry in entries:
             self._by_name.setdefault(_loosely(entry.id), []).append(entry)
+            self._by_place.setdefault((entry.audio.parent, entry.id), []).append(entry)
         self._old_names: dict[str, list[Entry]] = {}
         self._unread: list[Path] = []
 
     def _named(self, name: str, file: Path) -> list[Entry]:
         split = self._split_of(file)
-        near = self._by_name.get(_loosely(name), [])
+        # Without this, a corpus of folders that each hold audio.wav would be searched once for each.
+        beside = [e for e in self._by_place.get((file.parent, name), []) if split in (None, e.split)]
+        near = beside or self._by_name.get(_loosely(name), [])
         if split:
             near = [e for e in near if e.split == split] or [e for e in near if e.split is None]
         near = [entry for entry in near if entry.id == name] or near
@@ -91,11 +100,14 @@ class Pairing:
                 )
             yield name, owners, content
 
+    @functools.cached_property
+    def _all_sample_rates(self) -> set[int]:
+        return _sample_rates(self._entries)
+
     def _sample_rate(self, file: Path) -> int | None:
         if self._reading.time_unit != "samples":
             return None
-        entries = self._named(recording_id(file), file) or self._entries
-        rates = {audio_info(entry.audio).sample_rate for entry in entries}
+        rates = _sample_rates(self._named(recording_id(file), file)) or self._all_sample_rates
         if len(rates) > 1:
             raise UserError(f"The audio of {file} has several sample rates. Give its labels in seconds.")
         return min(rates, default=None)
@@ -141,10 +153,9 @@ class Pairing:
         """Takes what is labels or a UEM among any files."""
         files = [file for file in files if _loosely(recording_id(file)) not in self._excluded]
         frontend, entries = self._reading.frontend, in_use(self._entries)
-        arrays = [entry.audio.with_suffix(".npy") for entry in entries]
-        if frontend and all(map(Path.is_file, arrays)):
-            for entry, array in zip(entries, arrays, strict=True):
-                entry.turns = []
+        if frontend and all(entry.audio.with_suffix(".npy").is_file() for entry in entries):
+            for entry in entries:
+                entry.turns, array = [], entry.audio.with_suffix(".npy")
                 with self._findings.collecting(entry.id):
                     entry.turns = read_frame_array(array, entry.audio, frontend, self._reading.encoding)
         else:

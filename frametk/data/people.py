@@ -23,7 +23,9 @@ _SHORTEST_NAME = 3  # `a` and `A` may be two speakers
 
 
 def _relabelled(recording: Recording, names: Mapping[str, str]) -> Recording:
-    turns = [turn._replace(label=names.get(turn.label, turn.label)) for turn in recording.turns]
+    turns = [
+        turn._replace(label=names[turn.label]) if turn.label in names else turn for turn in recording.turns
+    ]
     return replace(recording, turns=turns)
 
 

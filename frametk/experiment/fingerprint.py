@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,21 @@ from frametk.formats.kaldi import Command, read_audio_sources
 
 # Kaldi's lists have no suffix.
 _READ_SUFFIXES = {*ANNOTATION_SUFFIXES, "", ".scp", ".uem", ".npy", ".onnx", ".safetensors"}
+_DIGITS = 12
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:_DIGITS]
 
 
 def _stamp(file: Path) -> str:
-    if not file.is_file():
+    try:
+        status = file.stat()
+    except OSError:  # stage 1 says why
+        return "missing"
+    if not stat.S_ISREG(status.st_mode):
         return "missing"
     if is_audio(file):
-        status = file.stat()
         return f"{status.st_size} {status.st_mtime_ns}"
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
@@ -46,4 +51,10 @@ def fingerprint(path: Path, setting: str, encoding: str | None = None) -> str:
         raise UserError(f"{setting} names {path}, which does not exist. Check the path.")
     if not path.is_dir():
         return digest(_stamp(path))
-    return digest([(str(file), _stamp(file)) for file in _data_files(path, encoding)])
+    # The digest of the list of (name, stamp), without a million of them in memory.
+    hashed, separator = hashlib.sha256(b"["), ""
+    for file in _data_files(path, encoding):
+        hashed.update(f'{separator}[{json.dumps(str(file))}, "{_stamp(file)}"]'.encode())
+        separator = ", "
+    hashed.update(b"]")
+    return hashed.hexdigest()[:_DIGITS]

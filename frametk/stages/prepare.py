@@ -30,7 +30,7 @@ def reading_of(job: Job) -> Reading:
         "events" if frontend else "speakers",
         corpus.encoding,
         corpus.time_unit,
-        list(map(as_field, corpus.exclude)),
+        dict.fromkeys(map(as_field, corpus.exclude)),  # in order, and quick to search
         frontend=frontend,
         channel=corpus.channel,
         speaker_names=corpus.speaker_names,
@@ -43,8 +43,7 @@ def reading_of(job: Job) -> Reading:
 
 
 def _included(utterances: Sequence[Utterance], reading: Reading) -> list[Utterance]:
-    excluded = set(reading.exclude)
-    return [u for u in utterances if u.id not in excluded and u.speaker not in excluded]
+    return [u for u in utterances if u.id not in reading.exclude and u.speaker not in reading.exclude]
 
 
 def _extra_speech(folders: Sequence[Path], reading: Reading) -> list[Utterance]:
