@@ -1,12 +1,14 @@
 """`frametk sweep`, which `run.sh -m` calls: an experiment for each value, and one table."""
 
 import argparse
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from frametk.cli.failures import INTERRUPTED
 from frametk.files import write_text
 from frametk.progress import say
 
@@ -14,6 +16,23 @@ if TYPE_CHECKING:
     from frametk.experiment.experiment import Experiment
     from frametk.experiment.store import PlannedStep
     from frametk.experiment.sweep import Point
+
+
+def _status_of(command: Sequence[str]) -> int:
+    """Ctrl-C reaches the stage too, which is left to clean up and to say so."""
+    interrupts = []
+    before = signal.getsignal(signal.SIGINT)
+    if before != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    try:
+        status = subprocess.run(command, stdout=subprocess.DEVNULL).returncode
+    finally:
+        signal.signal(signal.SIGINT, before)
+    if status == INTERRUPTED:
+        raise SystemExit(status)
+    if interrupts:
+        raise KeyboardInterrupt
+    return status
 
 
 def _run_stages(
@@ -28,7 +47,7 @@ def _run_stages(
             return stage
         # A process for each stage, as in run.sh, so that one experiment leaves no state for the next.
         command = [sys.executable, "-P", "-m", "frametk", "stage", str(stage), *experiment.overrides]
-        if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
+        if _status_of(command):
             broken.update([planned.folder for planned in own if not planned.done][:1])
             return stage
     experiment.begin(steps, stages, force=False)  # takes up the steps that other experiments have made

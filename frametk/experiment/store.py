@@ -6,15 +6,34 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
+from frametk.errors import UserError
 from frametk.experiment.config import PATH_KEYS, as_plain, flatten, lookup
 from frametk.experiment.corpus_script import find_corpus_script
 from frametk.experiment.fingerprint import digest, fingerprint
 from frametk.experiment.steps import Step, steps_of
-from frametk.files import OUTPUT_MARKER, write_json
+from frametk.files import DRAFT_PATTERN, OUTPUT_MARKER, STEP_RECORD, read_json, write_json
 from frametk.progress import say
 from frametk.settings import Config
+
+_RECIPES = ".recipes"
+
+
+def lock_of(folder: Path) -> BaseFileLock:
+    return FileLock(folder.with_name(f".{folder.name}.lock"))
+
+
+def recipes_of(store: Path) -> list[Path]:
+    """Those that have built something in it."""
+    return [Path(read_json(file, str)) for file in store.glob(f"{_RECIPES}/*.json")]
+
+
+def _enter(store: Path) -> None:
+    store.mkdir(exist_ok=True)
+    (store / OUTPUT_MARKER).touch()
+    recipe = str(store.parent.resolve())
+    write_json(store / _RECIPES / f"{digest(recipe)}.json", recipe)
 
 
 @dataclass(frozen=True)
@@ -23,6 +42,7 @@ class PlannedStep:
     folder: Path
     # All that the output depends on, through earlier steps too: settings by key, data and code by a phrase.
     inputs: dict[str, Any]
+    sources: tuple[Path, ...]  # the folders of the steps that it needs
 
     @property
     def done(self) -> bool:
@@ -34,9 +54,8 @@ class PlannedStep:
 
     def build(self, work: Callable[[Path], None]) -> None:
         """Run `work` in a sibling folder, under a lock, and rename it once it is whole."""
-        self.folder.parent.mkdir(exist_ok=True)
-        (self.folder.parent / OUTPUT_MARKER).touch()
-        lock = FileLock(self.folder.with_name(f".{self.folder.name}.lock"))
+        _enter(self.folder.parent)
+        lock = lock_of(self.folder)
         try:
             lock.acquire(blocking=False)
         except Timeout:
@@ -48,8 +67,15 @@ class PlannedStep:
             if self.draft.exists() and not self.step.trains:  # only training resumes
                 shutil.rmtree(self.draft)
             self.draft.mkdir(exist_ok=True)
+            for half_written in self.draft.rglob(DRAFT_PATTERN):
+                half_written.unlink()
             work(self.draft)
-            write_json(self.draft / "inputs.json", self.inputs)
+            # An absent list reads as an empty one, so the work may have gone on without it.
+            if gone := [source for source in self.sources if not source.is_dir()]:
+                raise UserError(
+                    f"{gone[0]} was deleted while {self.step.name} needed it. Run the recipe again."
+                )
+            write_json(self.draft / STEP_RECORD, self.inputs)
             self.draft.rename(self.folder)
         finally:
             lock.release()
@@ -77,7 +103,8 @@ def plan(recipe: Path, config: Config) -> dict[str, PlannedStep]:
             inputs |= planned[name].inputs
         inputs |= {key: value for key, value in settings.items() if _is_read(key, step)}
         inputs |= {f"the files of {key}": value for key, value in data.items() if _is_read(key, step)}
-        planned[step.name] = PlannedStep(step, recipe / "store" / f"{step.name}-{digest(inputs)}", inputs)
+        folder = recipe / "store" / f"{step.name}-{digest(inputs)}"
+        planned[step.name] = PlannedStep(step, folder, inputs, tuple(planned[n].folder for n in step.needs))
     return planned
 
 
