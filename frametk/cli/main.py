@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from frametk.cli import compare, convert, infer, new_recipe, recipe, report, score, speakers
+from frametk.cli import compare, convert, export, infer, new_recipe, recipe, report, score, speakers
 from frametk.errors import UserError
 from frametk.progress import say
 
@@ -16,7 +16,7 @@ _RESUMING = ("begin", "stage", "sweep")  # the commands of run.sh
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="frametk", description="Label audio frame by frame.")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (infer, speakers, score, report, compare, convert, new_recipe, recipe):
+    for module in (infer, speakers, export, score, report, compare, convert, new_recipe, recipe):
         module.add_parser(commands)
     args = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

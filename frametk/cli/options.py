@@ -43,10 +43,10 @@ def load_model(args: argparse.Namespace) -> "Model":
     return frametk.load(args.model, device=args.device, trust_code=args.trust_code)
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="DIR", required=True, help="gets a file a recording"
-    )
+def add_output(
+    parser: argparse.ArgumentParser, gets: str = "a file a recording", required: bool = True
+) -> None:
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=required, help=f"gets {gets}")
     parser.add_argument(
         "--overwrite", action="store_true", help="replace files that frametk did not write as they are"
     )

@@ -1,5 +1,6 @@
 """A compact SOND: who is speaking in each frame, as a softmax over the power set of the profiles."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,7 +51,7 @@ class CompactSond(SondNetwork):
             # Overlapped voices give about a sum of their profiles. Its weights tell a second voice from
             # a profile that merely resembles the first.
             likeness, itself = profiles @ profiles.mT, torch.eye(present.shape[1], device=present.device)
-            weights = (torch.linalg.inv(likeness + _RIDGE * itself) @ cosines.flatten(2)).view_as(cosines)
+            weights = (_inverse(likeness + _RIDGE * itself) @ cosines.flatten(2)).view_as(cosines)
             explained = (weights * cosines).sum(dim=1, keepdim=True).expand_as(cosines)
             # How much a profile resembles its nearest rival says how far its cosines can be trusted.
             rival = (likeness * (1 - itself)).amax(dim=2)[..., None, None].expand_as(best[..., :1])
@@ -59,10 +60,15 @@ class CompactSond(SondNetwork):
     def logits(self, inputs: SondInputs) -> Tensor:
         embeddings, voices, profiles, present, max_overlap = inputs
         voice_logits = voices.logit(eps=_LEAST_PROBABILITY) / 4
-        row = present.nonzero()[:, 0]  # empty slots are not computed
+        # Empty slots are not computed, except in an exported graph, whose shapes must not follow its data.
+        filled = present.flatten()
+        is_traced = torch.compiler.is_compiling()
+        slot = torch.arange(filled.shape[0], device=filled.device) if is_traced else filled.nonzero()[:, 0]
+        row = slot // present.shape[1]
         shared = torch.cat([voices, voice_logits], dim=2)[row]
-        hidden = torch.cat([self._evidence(embeddings, profiles, present)[present], shared], dim=2)
-        averaging = functional.one_hot(row, len(present)).T / present.sum(dim=1, keepdim=True)
+        hidden = torch.cat([self._evidence(embeddings, profiles, present).flatten(0, 1)[slot], shared], dim=2)
+        in_row = row == torch.arange(present.shape[0], device=row.device)[:, None]
+        averaging = (in_row & filled[slot]).float() / present.sum(dim=1, keepdim=True)
 
         def mean_over_speakers(values: Tensor) -> Tensor:
             return (averaging @ values.flatten(1)).unflatten(1, values.shape[1:])
@@ -74,11 +80,25 @@ class CompactSond(SondNetwork):
         for block, exchange in zip(self.blocks, self.exchanges, strict=True):
             hidden = convolve(block, hidden + exchange(mean_over_speakers(hidden)).index_select(0, row))
 
-        members = embeddings.new_full((*present.shape, embeddings.shape[1]), IMPOSSIBLE)
-        members[present] = self.speaker_head(hidden)[..., 0].float()
+        members = embeddings.new_zeros(filled.shape[0], embeddings.shape[1])
+        members[slot] = self.speaker_head(hidden)[..., 0].float()
+        members = members.view(*present.shape, -1).masked_fill(~present[..., None], IMPOSSIBLE)
         corrections = self.size_head(torch.cat([mean_over_speakers(hidden), voice_logits], dim=2)).float()
         with torch.autocast(embeddings.device.type, enabled=False):
             return _join(members.mT, _size_logits(voices, corrections, present, max_overlap), max_overlap)
+
+
+def _inverse(matrices: Tensor) -> Tensor:
+    """Of positive definite (batch, n, n) matrices. ONNX has no inverse, so there it is Gauss-Jordan's."""
+    if not torch.compiler.is_compiling():
+        return torch.linalg.inv(matrices)
+    size = matrices.shape[1]
+    itself = torch.eye(size, device=matrices.device)
+    both = torch.cat([matrices, itself.expand_as(matrices)], dim=2)
+    for n in range(size):
+        pivot_row = both[:, n : n + 1] / both[:, n : n + 1, n : n + 1]
+        both = both - (both[:, :, n : n + 1] - itself[:, n : n + 1]) * pivot_row
+    return both[:, :, size:]
 
 
 def _size_logits(voices: Tensor, corrections: Tensor, present: Tensor, max_overlap: int) -> Tensor:
@@ -103,5 +123,6 @@ def _join(members: Tensor, sizes: Tensor, max_overlap: int) -> Tensor:
     coding = power_set(members.shape[2], max_overlap)
     sets = torch.from_numpy(coding.members).to(members)
     sums, size_of_set = members @ sets.T, sets.sum(dim=1).long()
-    totals = [sums[..., size_of_set == size].logsumexp(dim=2) for size in range(coding.max_overlap + 1)]
+    of_size = (np.flatnonzero(coding.members.sum(axis=1) == size) for size in range(coding.max_overlap + 1))
+    totals = [sums[..., torch.from_numpy(classes)].logsumexp(dim=2) for classes in of_size]
     return sums + (sizes[..., : len(totals)] - torch.stack(totals, dim=2)).index_select(2, size_of_set)

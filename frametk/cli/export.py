@@ -1,0 +1,34 @@
+"""`frametk export`: a packed model's networks as ONNX."""
+
+import argparse
+from importlib.util import find_spec
+from typing import Any
+
+from frametk.cli.options import add_model, add_output
+from frametk.errors import UserError
+from frametk.progress import say
+
+
+def add_parser(commands: Any) -> None:
+    export = commands.add_parser("export", help="a model's networks as ONNX, described in DIR/export.json")
+    add_model(export)
+    add_output(export, gets="a file a network")
+    export.set_defaults(run=_export)
+
+
+def _export(args: argparse.Namespace) -> int:
+    if not find_spec("onnxscript"):
+        raise UserError(
+            "Exporting needs more packages. Install them with: pip install onnxscript 'torch>=2.9'"
+        )
+    from frametk.cli.batch import OutputFolder
+    from frametk.export.model import export_model
+    from frametk.inference.device import choose_device
+    from frametk.inference.packed import open_model
+
+    frames, speakers = open_model(args.model, choose_device("cpu"), args.trust_code)
+    with OutputFolder(args.output, args.overwrite).drafts() as drafts:
+        export_model(frames, speakers, drafts)
+        names = sorted(path.name for path in drafts.iterdir())
+    say(f"Wrote {', '.join(names)} to {args.output}")
+    return 0

@@ -1,0 +1,1 @@
+"""A packed model's networks as ONNX files, for programs without frametk or torch."""

@@ -1,0 +1,164 @@
+"""Each network of a packed model, and export.json, which says how to feed and read them."""
+
+import dataclasses
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from frametk.audio import INT16_SCALE
+from frametk.data.powerset import power_set
+from frametk.export.graphs import Forward, write_graph
+from frametk.files import write_json
+from frametk.formats.cmvn import mean_and_scale
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.fbank import LOW_HERTZ, PREEMPHASIS
+from frametk.inference.embedder import Embedder, NetworkEmbedder
+from frametk.inference.frame_model import Classifier, FrameModel
+from frametk.inference.live_frames import window_and_hop
+from frametk.inference.onnx_embedder import OnnxEmbedder
+from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel
+from frametk.inference.sond import _HOP_SHARE
+from frametk.models.chunk_sincnet import ChunkSincNet
+from frametk.models.network import Network
+from frametk.models.segmentation import CODING, Segmentation
+from frametk.models.sond_base import SondInputs, SondNetwork
+from frametk.progress import say
+from frametk.timeline import FrameGrid
+
+FORMAT_VERSION = 1
+Entry = dict[str, Any]
+
+
+def _front_end(extractor: FeatureExtractor) -> Entry:
+    entry = dataclasses.asdict(extractor.settings)
+    entry |= {"sample_scale": INT16_SCALE, "preemphasis": PREEMPHASIS, "low_hertz": LOW_HERTZ, "cmvn": None}
+    if extractor.cmvn:
+        mean, scale = mean_and_scale(extractor.cmvn.statistics)
+        entry["cmvn"] = {"mean": mean.tolist(), "scale": scale.tolist()}
+    return entry
+
+
+def _timing(grid: FrameGrid, window: int, hop: int, stride: int) -> Entry:
+    return {
+        "window": window,
+        "hop": hop,
+        "stride": stride,
+        "frame_step_seconds": grid.step_seconds,
+        "first_frame_centre_seconds": grid.first_centre_seconds,
+    }
+
+
+def _frame_network(
+    path: Path, model: FrameModel, forward: Forward, output: str, sizes: tuple[int, int] | None = None
+) -> Entry:
+    say(f"Exporting {path.name}")
+    (window, hop), network = sizes or window_and_hop(model), model.network
+
+    def examples(batch: int) -> dict[str, Tensor]:
+        if network.takes_waveform:
+            return {"samples": 0.1 * torch.randn(batch, window)}
+        return {"features": torch.randn(batch, window, model.extractor.size)}
+
+    return write_graph(path, network, forward, examples, output) | {
+        "sample_rate": model.extractor.sample_rate,
+        **_timing(model.grid, window, hop, network.stride),
+        "frontend": None if network.takes_waveform else _front_end(model.extractor),
+    }
+
+
+def _classifier(path: Path, model: Classifier) -> Entry:
+    def probabilities(network: Network, inputs: Tensor) -> Tensor:
+        if not isinstance(network, Segmentation):
+            return model.activate(network(inputs))
+        # The sigmoids of its logits, without the boolean indexing that the exporter cannot follow.
+        hidden = network.hidden(inputs)
+        at_least = torch.from_numpy(CODING.members.sum(axis=1, keepdims=True) >= [1, 2]).float()
+        counted = network.head(hidden).softmax(dim=2) @ at_least
+        return torch.cat([counted, network.three_voices_head(hidden).sigmoid()], dim=2)
+
+    outputs = {"labels": model.labels, "exclusive": model.exclusive, "background": model.background}
+    return _frame_network(path, model, probabilities, "probabilities") | outputs
+
+
+def _embedder(path: Path, model: Embedder) -> Entry:
+    if isinstance(model, OnnxEmbedder):
+        model.save(path.parent)
+        (path.parent / "embedder.onnx").rename(path)
+        (path.parent / "onnx.json").unlink()
+        return {
+            "file": path.name,
+            "format": "wespeaker",
+            "hop_seconds": model.hop_seconds,
+            "sample_rate": model.extractor.sample_rate,
+            "frontend": _front_end(model.extractor),
+        }
+    assert isinstance(model, NetworkEmbedder)
+    if isinstance(
+        model.network, ChunkSincNet
+    ):  # its chunks are independent, and a whole window's take gigabytes
+        sizes = model.network.shortest_input, model.network.stride
+        return _frame_network(
+            path, model, lambda net, chunks: net._embed(chunks)[:, None], "embeddings", sizes
+        )
+    return _frame_network(path, model, lambda network, inputs: network(inputs), "embeddings")
+
+
+def _sond(path: Path, diarizer: Diarizer, voice_counts: int) -> Entry:
+    say(f"Exporting {path.name}")
+    model, grid, size = diarizer.sond, diarizer.embedder.grid, diarizer.embedder.size
+    window, slots = grid.frames_in(model.window_seconds), model.max_speakers
+
+    def examples(batch: int) -> dict[str, Tensor]:
+        return {
+            "embeddings": torch.randn(batch, window, size),
+            "voices": torch.rand(batch, window, voice_counts).cumprod(dim=2),
+            "profiles": torch.randn(batch, slots, size),
+            "present": torch.arange(slots) <= 2 * torch.arange(batch)[:, None],
+        }
+
+    def logits(
+        network: SondNetwork, embeddings: Tensor, voices: Tensor, profiles: Tensor, present: Tensor
+    ) -> Tensor:
+        return network.logits(SondInputs(embeddings, voices, profiles, present, model.max_overlap))
+
+    classes = [np.flatnonzero(members).tolist() for members in power_set(slots, model.max_overlap).members]
+    return write_graph(path, model.network, logits, examples, "logits") | {
+        **_timing(grid, window, round(_HOP_SHARE * window), 1),
+        "power_set": classes,
+    }
+
+
+@torch.random.fork_rng(devices=[])
+def export_model(frames: PackedModel | None, speakers: SpeakerModel | None, folder: Path) -> None:
+    """The parts of a model that is loaded on the CPU, into an empty folder."""
+    torch.manual_seed(0)
+    networks: Entry = {}
+    decisions: Entry = {}
+    if frames:
+        name = "osd" if frames.diarizer else "events"
+        networks[name] = _classifier(folder / f"{name}.onnx", frames.classifier)
+        decisions["detect"] = {
+            label: dataclasses.asdict(rule) for label, rule in frames.decoder.rules.items()
+        }
+    if speakers:
+        networks["speaker"] = _embedder(folder / "speaker.onnx", speakers.embedder)
+        decisions["identify"] = {
+            "pauses": dataclasses.asdict(speakers.pauses),
+            "profiles": dict(zip(speakers.gallery.names, speakers.gallery.profiles.tolist(), strict=True)),
+        }
+    if frames and (diarizer := frames.diarizer):
+        networks["sond"] = _sond(folder / "sond.onnx", diarizer, len(frames.classifier.labels))
+        if (encoder := diarizer.sond.network.encoder) and isinstance(diarizer.embedder, NetworkEmbedder):
+            encoding = dataclasses.replace(diarizer.embedder, network=encoder)
+            networks["sond_encoder"] = _embedder(folder / "sond_encoder.onnx", encoding)
+        decisions["diarize"] = dataclasses.asdict(diarizer.decisions)
+    about = {
+        "format_version": FORMAT_VERSION,
+        "frametk_version": version("frametk"),
+        "levelled": bool(speakers),
+    }
+    write_json(folder / "export.json", about | {"networks": networks} | decisions)
