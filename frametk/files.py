@@ -44,6 +44,16 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def copy(source: Path, target: Path) -> None:
+    """A file or a folder. shutil.copytree would go on after a full disk, and then report it only as text."""
+    if source.is_dir():
+        target.mkdir()
+        for child in source.iterdir():
+            copy(child, target / child.name)
+    else:
+        shutil.copy(source, target)
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")

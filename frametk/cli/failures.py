@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from types import FrameType
 from typing import NoReturn
+
+from frametk.errors import UserError
 
 INTERRUPTED = 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -18,6 +19,20 @@ def full_disk(error: BaseException | None) -> OSError | None:
     while error and not (isinstance(error, OSError) and error.errno in _NO_ROOM):
         error = error.__context__
     return error if isinstance(error, OSError) else None
+
+
+def explain(error: Exception, in_recipe: bool) -> str | None:
+    """The message for an error that is no bug."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Give less input at once, or close other programs."
+    if not isinstance(cause := full_disk(error) or error, OSError):
+        return None
+    message = f"{cause.strerror or cause}" + (f": {cause.filename}" if cause.filename else "")
+    if in_recipe and full_disk(error):
+        message += ". Free some space (see `frametk clean`), and the same command carries on from here."
+    return message
 
 
 def take_over_the_process(farewell: str) -> None:
@@ -33,7 +48,9 @@ def take_over_the_process(farewell: str) -> None:
 
     def interrupt(_: int, frame: FrameType | None) -> None:
         signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
-        if any("importlib._bootstrap" in each.f_code.co_filename for each, _ in traceback.walk_stack(frame)):
+        while frame and "importlib._bootstrap" not in frame.f_code.co_filename:
+            frame = frame.f_back
+        if frame:
             leave()
         raise KeyboardInterrupt
 

@@ -1,22 +1,39 @@
 """The `frametk` command. Subcommands import what they need when they run, so that it starts at once."""
 
-import argparse
 import io
 import os
 import sys
 from collections.abc import Sequence
 
-from frametk.cli import compare, convert, export, infer, new_recipe, recipe, report, score, speakers
-from frametk.errors import UserError
+from frametk.cli.failures import INTERRUPTED, explain, take_over_the_process
 from frametk.progress import say
 
 _RESUMING = ("begin", "stage", "sweep")  # the commands of run.sh
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    resumes = any(word in _RESUMING for word in (sys.argv[1:] if arguments is None else arguments)[:1])
+    farewell = "Interrupted." + " The same command carries on from here." * resumes
+    if arguments is None:
+        take_over_the_process(farewell)
+    import argparse  # only now, so that Ctrl-C finds its handler
+
+    from frametk.cli import (
+        clean,
+        compare,
+        convert,
+        export,
+        infer,
+        new_recipe,
+        recipe,
+        report,
+        score,
+        speakers,
+    )
+
     parser = argparse.ArgumentParser(prog="frametk", description="Label audio frame by frame.")
-    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (infer, speakers, export, score, report, compare, convert, new_recipe, recipe):
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (infer, speakers, export, score, report, compare, convert, new_recipe, recipe, clean):
         module.add_parser(commands)
     args = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -25,15 +42,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = args.run(args)
         sys.stdout.flush()
         return status
-    except UserError as error:
-        say(f"Error: {error}")
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         pass
-    except OSError as error:
-        say(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
     except KeyboardInterrupt:
-        say("Interrupted." + " The same command carries on from here." * (args.command in _RESUMING))
-        return 130
+        say(farewell)
+        return INTERRUPTED
+    except Exception as error:
+        if not (message := explain(error, resumes)):
+            raise
+        say(f"Error: {message}")
     try:
         sys.stdout.flush()
     except OSError:  # or Python would try again at exit, and report it in its own way
