@@ -13,6 +13,11 @@ _POOL, _KERNEL, _CONVOLUTIONS = 3, 5, 2
 _CHUNKS_AT_ONCE = 64  # at inference; each takes several megabytes
 
 
+def _peaks(bands: Tensor) -> Tensor:
+    """The first layer's pooling of (batch, frames, filters). Only the 2-D kernel is fast in that order."""
+    return nn.functional.max_pool2d(bands.abs().mT[:, :, None], (1, _POOL))[:, :, 0].mT
+
+
 class ChunkSincNet(Network):
     """Gives an embedding for a chunk every `hop_seconds`."""
 
@@ -58,7 +63,7 @@ class ChunkSincNet(Network):
             if frames < 1:
                 raise ValueError("chunk_seconds is too short for these filters")
             norm = nn.LayerNorm([width, frames]) if layer_norm else nn.BatchNorm1d(width)
-            layers += [nn.MaxPool1d(_POOL), norm, activation()]
+            layers += [nn.MaxPool1d(_POOL) if layer else nn.Identity(), norm, activation()]
         layers.append(nn.Flatten())
         for before, size in itertools.pairwise([width * frames, *dense_sizes]):
             layers += [nn.Linear(before, size, bias=False), nn.BatchNorm1d(size), activation()]
@@ -69,7 +74,7 @@ class ChunkSincNet(Network):
         return (inputs - self.shortest_input) // self.stride + 1
 
     def _embed(self, chunks: Tensor) -> Tensor:
-        return self.head(self.body(self.bank(self.input_norm(chunks)).abs().mT))
+        return self.head(self.body(self.bank.pooled(self.input_norm(chunks), _peaks).mT))
 
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
         chunks = inputs.unfold(1, self.shortest_input, self.stride)

@@ -1,5 +1,7 @@
 """A bank of band-pass filters, each learning only its two cut-offs (Ravanelli and Bengio, 2018)."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,10 +9,13 @@ from torch.nn import functional
 
 MIN_LOW_HERTZ = 50.0
 MIN_BAND_HERTZ = 50.0
+_CACHED_FRAMES = 12800  # whose windows and outputs fit a processor's cache
 
 
 class FilterBank(nn.Module):
     """(batch, samples) to (batch, frames, filters). Frame j starts at sample j * stride - padding."""
+
+    is_symmetric = False  # whether every filter reads the same backwards
 
     def __init__(self, length: int, stride: int, padding: int, dilation: int) -> None:
         super().__init__()
@@ -28,12 +33,29 @@ class FilterBank(nn.Module):
         raise NotImplementedError
 
     def forward(self, samples: Tensor) -> Tensor:
+        """One matrix product. Convolution kernels are slow with a single input channel."""
         taps = self.taps()
         if torch.is_autocast_enabled(samples.device.type):  # before the windows multiply the samples
             samples = samples.to(torch.get_autocast_dtype(samples.device.type))
-        # One matrix product. Convolution kernels are slow with a single input channel.
-        windows = functional.pad(samples, (self.padding, self.padding)).unfold(1, self.span, self.stride)
-        return functional.linear(windows[..., :: self.dilation].contiguous(), taps)
+        samples = functional.pad(samples, (self.padding, self.padding))
+        windows = samples.unfold(1, self.span, self.stride)[..., :: self.dilation]
+        if not self.is_symmetric:
+            return functional.linear(windows.contiguous(), taps)
+        # The two samples that share a tap are added first, which halves the work. Windows of the reversed
+        # signal give the second ones, since reversing each window would take longer than the product.
+        frames, middle = windows.shape[1], self.length // 2
+        backwards = samples[:, : (frames - 1) * self.stride + self.span].flip(1)
+        mirrored = backwards.unfold(1, self.span, self.stride)[..., : self.span // 2 + 1 : self.dilation]
+        pairs = mirrored.index_select(1, torch.arange(frames - 1, -1, -1, device=samples.device))
+        halves = torch.cat([taps[:, :middle], taps[:, middle, None] / 2], dim=1)
+        return functional.linear(pairs.add_(windows[..., : middle + 1]), halves)
+
+    def pooled(self, samples: Tensor, pooling: Callable[[Tensor], Tensor]) -> Tensor:
+        """`pooling` of the outputs. A CPU takes a few rows at a time, so that they stay in its cache."""
+        if not samples.is_cpu or torch.compiler.is_compiling():
+            return pooling(self(samples))
+        rows = max(1, _CACHED_FRAMES * self.stride // samples.shape[1])
+        return torch.cat([pooling(self(part)) for part in samples.split(rows)])
 
 
 class FreeConv1d(FilterBank):
@@ -70,6 +92,7 @@ class SincConv1d(FilterBank):
         """
         super().__init__(length, stride, padding, dilation)
         self.tap_rate, self.quadrature = sample_rate / dilation, quadrature
+        self.is_symmetric = not quadrature
         highest = self.tap_rate / 2 - MIN_LOW_HERTZ - MIN_BAND_HERTZ
         high_hertz = highest if high_hertz is None else high_hertz
         # At exactly zero, the absolute value would pass no gradient.
@@ -107,9 +130,8 @@ class SincConv1d(FilterBank):
         # That difference is one low-pass filter of half the band's width, moved up to the band's centre.
         envelope, phase = torch.sinc((high - low) * seconds), torch.pi * (high + low) * seconds
         waves = [phase.cos(), phase.sin()] if self.quadrature else [phase.cos()]
-        return torch.cat([envelope * wave for wave in waves]) * torch.hamming_window(
-            self.length, periodic=False
-        ).to(low)
+        window = torch.hamming_window(self.length, periodic=False, dtype=low.dtype, device=low.device)
+        return torch.cat([envelope * wave for wave in waves]) * window
 
     def taps(self) -> Tensor:
         return self.taps_of(*self.cutoffs_hertz())

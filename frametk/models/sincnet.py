@@ -80,8 +80,11 @@ class SincNet(Network):
             samples = samples.masked_fill(~valid_frames(lengths, samples.shape[1]), 0)
         frames = -(-samples.shape[1] // (bank.stride * self.pool))
         needed = (frames * self.pool - 1) * bank.stride + bank.span - 2 * bank.padding
-        bands = bank(functional.pad(samples, (0, max(needed - samples.shape[1], 0))))[:, : frames * self.pool]
-        return (bands.abs().unflatten(1, (frames, self.pool)).mean(dim=2).float() + _ENERGY_FLOOR).log()
+        energies = bank.pooled(
+            functional.pad(samples, (0, max(needed - samples.shape[1], 0))),
+            lambda bands: bands[:, : frames * self.pool].abs().unflatten(1, (frames, self.pool)).sum(dim=2),
+        )
+        return (energies.float() / self.pool + _ENERGY_FLOOR).log()
 
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
         if self.bank:

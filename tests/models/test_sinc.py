@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.signal import firwin
 from support import RATE, config_of
 
@@ -10,7 +12,7 @@ from frametk.inference.filters import inspect_filters
 from frametk.inference.frame_model import Signal
 from frametk.inference.windows import run_windows
 from frametk.models.network import Shape, build_network
-from frametk.models.sinc import SincConv1d
+from frametk.models.sinc import FreeConv1d, SincConv1d
 from frametk.report.speaker_plots import findings
 
 SMALL = ("speaker.model.filters=4", "speaker.model.channels=4", "speaker.model.dense_sizes=[8]")
@@ -63,6 +65,29 @@ def test_outputs_equal_conv1d_and_gradients_pass_gradcheck(stride, padding, dila
         return torch.func.functional_call(layer, {"low_khz": low_khz, "band_khz": band_khz}, samples)
 
     assert torch.autograd.gradcheck(filtered, (layer.low_khz, layer.band_khz, samples.requires_grad_()))
+
+
+@given(
+    st.sampled_from(["even", "quadrature", "free"]),
+    st.integers(1, 9),
+    st.integers(1, 3),
+    st.integers(61, 5000),
+)
+def test_every_bank_equals_conv1d_however_its_batch_is_split(kind, stride, dilation, length):
+    shape = (21, stride, 2, dilation)
+    layer = (
+        FreeConv1d(2, *shape) if kind == "free" else SincConv1d(RATE, 2, *shape, quadrature=kind != "even")
+    )
+    samples = torch.randn(5, length, generator=torch.Generator().manual_seed(0))
+    expected = torch.conv1d(samples[:, None], layer.taps()[:, None], None, *shape[1:]).mT
+    torch.testing.assert_close(layer.pooled(samples, torch.abs), expected.abs(), atol=1e-4, rtol=0)
+
+
+def test_the_compact_network_takes_each_bands_peaks_over_three_samples():
+    network = embedder("sincnet_compact", *SMALL).network
+    samples = torch.randn(2, 3200, generator=torch.Generator().manual_seed(0))
+    peaks = torch.max_pool1d(torch.conv1d(samples[:, None], network.bank.taps()[:, None]).abs(), 3)
+    torch.testing.assert_close(network(samples)[:, 0], network.head(network.body(peaks)), atol=1e-4, rtol=0)
 
 
 def test_bands_never_close_or_pass_nyquist():
