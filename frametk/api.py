@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,14 @@ from frametk.inference.diarization import Given, diarize
 from frametk.inference.embedder import embed_speech
 from frametk.inference.events import Event
 from frametk.inference.gallery import Gallery, files_by_person
+from frametk.inference.live_events import EventStream
+from frametk.inference.manifest import checked
 from frametk.inference.naming import with_enrolled_names
 from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel, open_model
 from frametk.inference.signal import Signal
 from frametk.inference.sources import Audio, Source
 from frametk.settings import Detect
+from frametk.settings.values import Between, Share
 from frametk.timeline import Turn
 
 
@@ -152,9 +155,14 @@ class Model:
         """Each label's probability in each frame, before priors and smoothing."""
         return self.detect(audio, sample_rate, channel=channel).frames
 
+    def stream(self, sample_rate: int, *, channel: int | None = None) -> EventStream:
+        """`detect` for audio that arrives in pieces."""
+        return EventStream(self.frame_model(), sample_rate, channel)
+
     def adjusted(
         self,
         *,
+        window_seconds: float | None = None,
         priors: Mapping[str, float] | None = None,
         smoothing_seconds: float | None = None,
         threshold: float | None = None,
@@ -167,6 +175,8 @@ class Model:
         """A model that shares these networks, and detects with the given values in place of the tuned ones."""
         if sum(each is not None for each in (threshold, target_recall, target_precision)) > 1:
             raise UserError("Give at most one of threshold, target_recall and target_precision.")
+        for name, share in {"target_recall": target_recall, "target_precision": target_precision}.items():
+            checked(share, Share | None, name)
         settings = Detect(
             priors=dict(priors or {}),
             threshold=threshold,
@@ -179,6 +189,9 @@ class Model:
         )
         model, changed = self.frame_model(), copy.copy(self)
         changed._frames = replace(model, decoder=model.decoder.overridden(settings))
+        if window_seconds is not None:
+            checked(window_seconds, Annotated[float, Between(0.25, 600)], "window_seconds")
+            changed._frames.classifier = replace(model.classifier, window_seconds=window_seconds)
         return changed
 
     def embed(

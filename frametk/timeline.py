@@ -100,11 +100,14 @@ class FrameGrid:
     def centres(self, frames: int) -> np.ndarray:
         return self.first_centre_seconds + self.step_seconds * np.arange(frames)
 
+    def starts(self, indices: np.ndarray) -> np.ndarray:
+        """The times at which these frames start."""
+        halfway = self.first_centre_seconds + self.step_seconds * indices - self.step_seconds / 2
+        return np.where(indices > 0, np.maximum(halfway, 0.0), 0.0)
+
     def edges(self, frames: int, duration_seconds: float) -> np.ndarray:
         """(frames + 1,) times at which the frames of a recording start and end."""
-        edges = self.centres(frames + 1) - self.step_seconds / 2
-        edges[0], edges[-1] = 0.0, duration_seconds
-        return np.clip(edges, 0.0, duration_seconds)
+        return np.append(np.minimum(self.starts(np.arange(frames)), duration_seconds), duration_seconds)
 
     def nearest(self, seconds: np.ndarray, frames: int) -> np.ndarray:
         """For each time, the index of the nearest of `frames` frames."""

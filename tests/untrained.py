@@ -63,7 +63,7 @@ def _classifier(spec, extractor, labels, exclusive):
     model = Classifier(network, extractor, 2.0, labels, exclusive, background=True)
     if len(network.head.bias) == network.outputs:  # spread the logits, so that every label comes and goes
         with torch.no_grad():
-            logits = network(model.inputs(Signal(_SOUND, extractor))[None])[0]
+            logits = network(model.inputs(Signal(_SOUND, extractor, level="speech" in labels))[None])[0]
             scale = 2 / logits.std(dim=0)
             network.head.weight.mul_(scale[:, None])
             network.head.bias.sub_(logits.mean(dim=0)).mul_(scale)

@@ -1,6 +1,7 @@
 """`frametk diarize` and `frametk detect`: a packed model on new audio."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,9 +21,9 @@ def _prior(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError("must be LABEL=NUMBER") from None
 
 
-def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
-    add_model_and_audio(parser)
-    add_output(parser)
+def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...], needs_files: bool = True) -> None:
+    add_model_and_audio(parser, required=needs_files)
+    add_output(parser, required=needs_files)
     parser.add_argument("--format", type=str.lower, choices=formats, default=formats[0])
     parser.add_argument(
         "--scores", action="store_true", help="also save frame probabilities and times as <id>.npz"
@@ -56,7 +57,23 @@ def add_parser(commands: Any) -> None:
     diarize.set_defaults(run=_diarize)
 
     detect = commands.add_parser("detect", help="timed events, or speech and overlap, as DIR/<id>.json")
-    _add_common(detect, ("json", "textgrid", "audacity"))
+    _add_common(detect, ("json", "textgrid", "audacity"), needs_files=False)
+    detect.add_argument(
+        "--window",
+        type=bounded(float, 0.25, 600),
+        metavar="S",
+        help="the audio that the network hears at once",
+    )
+    live = detect.add_argument_group("live audio, in place of AUDIO and -o")
+    live.add_argument(
+        "--stream", action="store_true", help="read standard input, and print each event as a line of JSON"
+    )
+    live.add_argument(
+        "--rate", dest="sample_rate", type=bounded(int, 1), metavar="HZ", help="the default is the model's"
+    )
+    live.add_argument("--channels", type=bounded(int, 1), metavar="N", help="interleaved; the default is 1")
+    encodings = ("s16le", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw")
+    live.add_argument("--encoding", type=str.lower, choices=encodings, help="the default is s16le")
     tuned = detect.add_argument_group("in place of the values tuned on dev")
     share, seconds = bounded(float, 0, 1), bounded(float, 0, 3600)
     tuned.add_argument(
@@ -76,7 +93,7 @@ def add_parser(commands: Any) -> None:
         "--target-recall", type=share, metavar="R", help="the thresholds that gave this frame recall on dev"
     )
     threshold.add_argument("--target-precision", type=share, metavar="P", help="likewise for precision")
-    detect.set_defaults(run=_detect)
+    detect.set_defaults(run=_detect, refuse=detect.error)
 
 
 def _turns_in(path: Path | None) -> Callable[[str], "list[Turn] | None"]:
@@ -119,10 +136,25 @@ def _diarize(args: argparse.Namespace) -> int:
     return process_files(args, write)
 
 
+def _check_files_or_stream(args: argparse.Namespace) -> None:
+    if not args.stream:
+        if not (args.audio and args.output):
+            args.refuse("give AUDIO and -o DIR, or --stream")
+        if args.sample_rate or args.channels or args.encoding:
+            args.refuse("--rate, --channels and --encoding describe a --stream; files state their own")
+    elif args.audio not in (None, [Path("-")]) or args.output or args.scores or args.format != "json":
+        args.refuse("--stream reads standard input and prints JSON, without AUDIO, -o, --format or --scores")
+    elif not sys.stdin or sys.stdin.isatty():
+        args.refuse("--stream needs audio on standard input, as from: arecord -f S16_LE -r 16000 |")
+
+
 def _detect(args: argparse.Namespace) -> int:
+    _check_files_or_stream(args)
     from frametk.cli.batch import process_files, write_labels
+    from frametk.cli.stream import detect_stream
 
     model = load_model(args).adjusted(
+        window_seconds=args.window,
         priors=dict(args.prior),
         threshold=args.threshold,
         smoothing_seconds=args.smoothing,
@@ -132,6 +164,8 @@ def _detect(args: argparse.Namespace) -> int:
         target_recall=args.target_recall,
         target_precision=args.target_precision,
     )
+    if args.stream:
+        return detect_stream(model, args)
 
     def write(audio: Path, folder: Path, name: str) -> None:
         write_labels(folder, name, model.detect(audio, channel=args.channel), args)

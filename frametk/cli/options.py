@@ -30,9 +30,10 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_model_and_audio(parser: argparse.ArgumentParser) -> None:
+def add_model_and_audio(parser: argparse.ArgumentParser, required: bool = True) -> None:
     add_model(parser)
-    parser.add_argument("audio", type=Path, metavar="AUDIO", nargs="+", help="files or folders")
+    audio = parser.add_argument("audio", type=Path, metavar="AUDIO", nargs="+", help="files or folders")
+    audio.required = required  # with nargs="*", argparse would refuse AUDIO that follows an option
     parser.add_argument(
         "--channel", type=bounded(int, 1), metavar="N", help="from 1; the default is the mean of all"
     )

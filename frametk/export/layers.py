@@ -1,6 +1,7 @@
 """Stand-ins for the layers that torch's exporter takes badly or not at all. They give the same results."""
 
 import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -49,14 +50,19 @@ class _Recurrent(nn.Module):
         return layer.bidirectional and layer.batch_first and layer.bias and not layer.proj_size
 
     def forward(self, frames: Tensor) -> tuple[Tensor, None]:
-        attributes: dict[str, str | int] = {"direction": "bidirectional", "hidden_size": self.size}
+        attributes: dict[str, Any] = {"direction": "bidirectional", "hidden_size": self.size}
         if self.kind == "GRU":
             attributes["linear_before_reset"] = 1
         frames = frames.transpose(0, 1)
-        for weights in self.layers:
+        for weights in self.layers.children():
             shape = (frames.shape[0], 2, frames.shape[1], self.size)
             frames = torch.onnx.ops.symbolic(
-                self.kind, (frames, *weights), attributes, dtype=frames.dtype, shape=shape, version=OPSET
+                self.kind,
+                (frames, *weights.parameters()),
+                attributes,
+                dtype=frames.dtype,
+                shape=shape,
+                version=OPSET,
             )
             frames = frames.transpose(1, 2).flatten(2)
         return frames.transpose(0, 1), None
@@ -64,7 +70,7 @@ class _Recurrent(nn.Module):
 
 def with_stand_ins(module: nn.Module) -> nn.Module:
     """A copy that can only be exported."""
-    module = copy.deepcopy(module).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    module = copy.deepcopy(module).to(memory_format=torch.contiguous_format)
     for name, layer in list(module.named_modules()):
         if isinstance(layer, FilterBank):
             module.set_submodule(name, _FixedFilters(layer))

@@ -10,10 +10,11 @@ from frametk.frontend.extractor import FeatureExtractor
 class StreamingExtractor:
     """Gives the offline features for any chunking. A frame comes out once its right context has arrived."""
 
-    def __init__(self, extractor: FeatureExtractor) -> None:
+    def __init__(self, extractor: FeatureExtractor, position: int = 0) -> None:
+        """`position` is that of the first sample, which the dither depends on."""
         self.extractor = extractor
         self._samples = torch.zeros(0)  # not yet part of a whole frame
-        self._position = 0  # of `_samples` in the stream
+        self._position = position  # of `_samples` in the stream
         self._frames = torch.zeros(0, extractor.settings.num_mel_bins)  # fbank frames still needed as context
         self._dropped = 0  # fbank frames before `_frames`; a multiple of lfr_n, so that stacks stay aligned
         self._emitted = 0

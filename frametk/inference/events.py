@@ -52,21 +52,46 @@ class Rule:
         self, smoothed: np.ndarray, allowed: np.ndarray | bool, label: str, grid: FrameGrid, seconds: float
     ) -> list[Event]:
         """The events in one label's (frames,) smoothed probabilities, within the `allowed` frames."""
-        stretches = runs((smoothed >= self.threshold) & allowed)
-        if not len(stretches):
+        return Tracker(self, label, grid).accept(smoothed, allowed, seconds)
+
+
+class Tracker:
+    """Applies a rule to frames that come in blocks. Of an event that may go on, it keeps only the two ends."""
+
+    def __init__(self, rule: Rule, label: str, grid: FrameGrid) -> None:
+        self.rule, self.label, self._grid = rule, label, grid
+        self._frames, self._total = 0, 0.0  # so far: the frames, and the sum of their probabilities
+        # The same two at the first frame and the stop of that event, if there is one.
+        self._open_frames, self._open_totals = np.zeros((0, 2), int), np.zeros((0, 2))
+
+    def accept(self, smoothed: np.ndarray, allowed: np.ndarray | bool, seconds: float | None) -> list[Event]:
+        """The events that are over. With the last block comes the recording's length in `seconds`."""
+        rule, found = self.rule, runs((smoothed >= self.rule.threshold) & allowed)
+        sums = self._total + np.append(0, np.cumsum(smoothed, dtype=np.float64))
+        frames = np.concatenate([self._open_frames, self._frames + found])
+        totals = np.concatenate([self._open_totals, sums[found]])
+        self._frames, self._total = self._frames + len(smoothed), sums[-1]
+        if not len(frames):
             return []
-        gaps = (stretches[1:, 0] - stretches[:-1, 1]) * grid.step_seconds
-        apart = gaps > self.merge_gap_seconds + _SLACK_SECONDS
-        firsts, stops = stretches[np.append(True, apart), 0], stretches[np.append(apart, True), 1]
-        sums = np.append(0, np.cumsum(smoothed, dtype=np.float64))
-        confidences = (sums[stops] - sums[firsts]) / (stops - firsts)
-        edges = grid.edges(len(smoothed), seconds)
-        durations = edges[stops] - edges[firsts]
-        kept = (durations >= max(self.min_duration_seconds - _SLACK_SECONDS, _SLACK_SECONDS)) & (
-            confidences >= self.min_confidence
-        )
-        columns = (edges[firsts[kept]].tolist(), edges[stops[kept]].tolist(), confidences[kept].tolist())
-        return [Event(start, end, label, confidence) for start, end, confidence in zip(*columns, strict=True)]
+
+        next_firsts = np.append(frames[1:, 0], self._frames if seconds is None else np.inf)
+        apart = (
+            next_firsts - frames[:, 1]
+        ) * self._grid.step_seconds > rule.merge_gap_seconds + _SLACK_SECONDS
+        opens, closes = np.append(True, apart[:-1]), np.append(apart[:-1], True)
+        frames, totals = (np.stack([both[opens, 0], both[closes, 1]], axis=1) for both in (frames, totals))
+        over = len(frames) - (not apart[-1])
+        self._open_frames, self._open_totals = frames[over:], totals[over:]
+        frames, totals = frames[:over], totals[:over]
+
+        times = self._grid.starts(frames)
+        if seconds is not None:
+            times = np.where(frames < self._frames, np.minimum(times, seconds), seconds)
+        confidences = (np.diff(totals) / np.diff(frames))[:, 0]
+        shortest = max(rule.min_duration_seconds - _SLACK_SECONDS, _SLACK_SECONDS)
+        kept = (np.diff(times)[:, 0] >= shortest) & (confidences >= rule.min_confidence)
+        rows = zip(times[kept].tolist(), confidences[kept].tolist(), strict=True)
+        return [Event(start, end, self.label, confidence) for (start, end), confidence in rows]
 
 
 @dataclass(frozen=True)
@@ -89,15 +114,18 @@ class EventDecoder:
         )
 
     def __call__(self, probabilities: np.ndarray, grid: FrameGrid, seconds: float) -> list[Event]:
-        smoothed = self.smoothed(probabilities, grid)
-        winners = smoothed.argmax(axis=1)
-        events = []
-        for label, rule in self.rules.items():
-            column = self.labels.index(label)
-            events += rule.events(
-                smoothed[:, column], winners == column if self.exclusive else True, label, grid, seconds
+        trackers = [Tracker(rule, label, grid) for label, rule in self.rules.items()]
+        return sorted(self.follow(trackers, self.smoothed(probabilities, grid), seconds))
+
+    def follow(self, trackers: Sequence[Tracker], smoothed: np.ndarray, seconds: float | None) -> list[Event]:
+        """Give each label's tracker its part of the next (frames, labels) smoothed probabilities."""
+        winners, events = smoothed.argmax(axis=1), []
+        for tracker in trackers:
+            column = self.labels.index(tracker.label)
+            events += tracker.accept(
+                smoothed[:, column], winners == column if self.exclusive else True, seconds
             )
-        return sorted(events)
+        return events
 
     def overridden(self, settings: Detect) -> "EventDecoder":
         """With the user's values in place of the tuned ones."""
