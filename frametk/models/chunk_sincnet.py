@@ -14,8 +14,9 @@ _CHUNKS_AT_ONCE = 64  # at inference; each takes several megabytes
 
 
 def _peaks(bands: Tensor) -> Tensor:
-    """The first layer's pooling of (batch, frames, filters). Only the 2-D kernel is fast in that order."""
-    return nn.functional.max_pool2d(bands.abs().mT[:, :, None], (1, _POOL))[:, :, 0].mT
+    """(batch, frames, filters) pooled to (batch, filters, frames). Only a map pools fast in the first order."""
+    maps = bands.abs()[:, None].permute(0, 3, 1, 2)
+    return nn.functional.max_pool2d(maps, (1, _POOL)).permute(0, 2, 3, 1)[:, 0].mT.contiguous()
 
 
 class ChunkSincNet(Network):
@@ -74,7 +75,7 @@ class ChunkSincNet(Network):
         return (inputs - self.shortest_input) // self.stride + 1
 
     def _embed(self, chunks: Tensor) -> Tensor:
-        return self.head(self.body(self.bank.pooled(self.input_norm(chunks), _peaks).mT))
+        return self.head(self.body(self.bank.pooled(self.input_norm(chunks), _peaks)))
 
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
         chunks = inputs.unfold(1, self.shortest_input, self.stride)
