@@ -27,7 +27,7 @@ def _file_checksum(path: Path) -> str:
 
 
 def _own_checksum(manifest: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(manifest).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
 
 
 def write_manifest(folder: Path, entries: dict[str, Any]) -> None:

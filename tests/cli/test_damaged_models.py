@@ -80,11 +80,13 @@ def test_a_tuned_value_can_be_edited_on_purpose(tmp_path):
         load(tmp_path)
 
 
-def test_other_line_ends_and_stray_files_are_no_damage(tmp_path):
+def test_other_line_ends_or_key_order_and_stray_files_are_no_damage(tmp_path):
     model = pack_events(tmp_path / "model")
     copy = shutil.copytree(model, tmp_path / "copy")
     for file in [*copy.rglob("*.json"), copy / "cmvn.txt"]:
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    manifest = json.loads((copy / "model.json").read_text())
+    (copy / "model.json").write_text(json.dumps(manifest, sort_keys=True))
     (copy / "README.md").write_text("Mine")
     assert load(copy).detect(SOUND, RATE).events == load(model).detect(SOUND, RATE).events != []
 
