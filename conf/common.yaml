@@ -7,10 +7,22 @@ defaults:
 
 name: default  # the experiment, exp/<name>
 seed: 0
+accumulation: null  # batches in a step, for each model whose train.accumulation is not set; null is 1
 
 # Nothing here makes a stage stale, and an experiment does not remember it.
 runtime:
   jobs: null  # parallel jobs and threads, also --nj; null is every core
+  processes: 1  # that train a model together under torchrun, a GPU each; see --gpus
+  batch_workers: null  # processes that make batches; null is jobs - 1 with a GPU, and jobs / 4 on a CPU
+  executor: local  # where recordings are worked on: local processes; or slurm, submitit_local
+  slurm:
+    tasks: 32  # at most, in an array; the rest is for each of them
+    partition: null
+    minutes: 240
+    cpus: 1
+    memory_gb: 8
+    gpus: 0  # for the steps that run a network
+    options: {}  # for sbatch, such as +runtime.slurm.options.account=speech
   device: auto  # a GPU when there is one; or cpu, cuda:1, ...
   precision: auto  # bfloat16 training where the hardware has it; or float32, bfloat16
   log_every: 25  # steps between TensorBoard points

@@ -1,12 +1,17 @@
 """Messages, progress bars and parallel loops. All of it goes to standard error."""
 
+import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_LARGEST_CHUNK = 64
+_CHUNKS_PER_JOB = 8  # under way at once, so that a slow one does not leave the other jobs idle
 
 
 def say(message: str) -> None:
@@ -28,12 +33,25 @@ def track(items: Iterable[Item], description: str, total: int, completed: int = 
             bar.advance(task)
 
 
+def in_order(
+    pool: Executor, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], jobs: int
+) -> Generator[Result, None, None]:
+    """The results of `work` on chunks of the items, of which only a few are under way. It shuts the pool down."""
+    size = min(1 + len(items) // (jobs * _LARGEST_CHUNK), _LARGEST_CHUNK)
+    futures = (pool.submit(work, items[first : first + size]) for first in range(0, len(items), size))
+    try:
+        under_way = deque(itertools.islice(futures, _CHUNKS_PER_JOB * jobs))
+        while under_way:
+            yield from under_way.popleft().result()
+            under_way.extend(itertools.islice(futures, 1))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int, description: str
 ) -> list[Result]:
-    """The results in order. Threads suffice: decoding, resampling and FFTs release the interpreter lock."""
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        return list(track(pool.map(function, items), description, len(items)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    """The results in order, from threads: for work that mostly waits for files or commands."""
+    results = in_order(ThreadPoolExecutor(jobs), lambda chunk: list(map(function, chunk)), items, jobs)
+    with closing(results):
+        return list(track(results, description, len(items)))

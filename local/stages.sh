@@ -17,6 +17,7 @@ Options:
   --stage N        start from stage N
   --stop-stage N   stop after stage N
   --nj N           use N parallel jobs (default: every core)
+  --gpus N         train on N GPUs, a batch each: runtime.processes=N accumulation=N
   --force          accept settings that replace this experiment's trained models
   -m, --multirun   run an experiment for each value of KEY=A,B and end with one table
   --print-config   show every setting, resolved, and stop
@@ -52,13 +53,17 @@ run_stages() {
             option=${option%%=*}
         fi
         case $option in
-            --stage | --stop-stage | --stop_stage | --nj)
+            --stage | --stop-stage | --stop_stage | --nj | --gpus)
                 [[ ${1:-} =~ ^[0-9]{1,6}$ ]] || refuse "$option needs a whole number."
                 value=$((10#$1))
                 shift
                 case $option in
                     --stage) first=$value ;;
                     --nj) overrides+=("runtime.jobs=$value") ;;
+                    --gpus) # first, so that KEY=VALUE wins
+                        ((value == 1)) ||
+                            overrides=("runtime.processes=$value" "accumulation=$value" ${overrides[@]+"${overrides[@]}"})
+                        ;;
                     *) last=$value ;;
                 esac
                 ;;

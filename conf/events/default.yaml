@@ -14,6 +14,8 @@ train:
   chunk_seconds: 5.0
   evaluations: 15  # on dev, evenly spaced
   patience: 8  # evaluations without gain before stopping
+  accumulation: ${accumulation}  # batches whose gradients are averaged for a step
+  average_best: null  # try the mean of this many of the best evaluated weights
 window_seconds: null  # at inference; null is chunk_seconds
 
 loss:

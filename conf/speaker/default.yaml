@@ -19,6 +19,8 @@ train:
   chunk_seconds: 1.28
   evaluations: 10  # on dev, evenly spaced
   patience: 6  # evaluations without gain before stopping
+  accumulation: ${accumulation}  # batches whose gradients are averaged for a step
+  average_best: null  # try the mean of this many of the best evaluated weights
 
 speeds: [0.8, 0.9, 1.0, 1.1, 1.2]  # each makes a new speaker
 margin: 0.2  # radians

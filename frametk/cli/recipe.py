@@ -4,6 +4,7 @@ import argparse
 import functools
 import importlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from frametk.cli.sweep import run_sweep
 from frametk.progress import say
 
 if TYPE_CHECKING:
+    from frametk.cli.torchrun import Work
     from frametk.experiment.experiment import Experiment, Job
 
 
@@ -87,18 +89,39 @@ def _run_step(module: str, job: "Job") -> None:
     importlib.import_module(f"frametk.stages.{module}").run(job)
 
 
+def _run_stage(
+    experiment: "Experiment", number: int, together: Callable[["Work"], "Work"] | None = None
+) -> int:
+    """Under torchrun, `together` brings the other processes into a step's work."""
+    steps = experiment.plan()
+    own = {name: planned for name, planned in steps.items() if planned.step.stage == number}
+    if not own:
+        say(f"Stage {number} has nothing to do with these settings")
+        return 0
+    experiment.begin(steps, [number], force=False)
+    runtime = experiment.config.runtime
+    for name, planned in own.items():
+        work: Work = functools.partial(_run_step, planned.step.module or name)
+        learns = planned.step.trains and not planned.step.module and not planned.done
+        if learns and together:
+            work = together(work)
+        elif learns and runtime.processes > 1:
+            from frametk.cli.torchrun import launch
+
+            return launch(["stage", str(number), *experiment.overrides], runtime)
+        experiment.run(steps, name, work)
+    if "score" in own:
+        print((experiment.folder / "RESULTS.md").read_text(encoding="utf-8"))
+    if "pack" in own:
+        say(f"The packed model is {experiment.folder / 'model'}")
+    return 0
+
+
 def _stage(args: argparse.Namespace) -> int:
     experiment = _experiment(args)
-    steps = experiment.plan()
-    names = [name for name, planned in steps.items() if planned.step.stage == args.number]
-    if not names:
-        say(f"Stage {args.number} has nothing to do with these settings")
-        return 0
-    experiment.begin(steps, [args.number], force=False)
-    for name in names:
-        experiment.run(steps, name, functools.partial(_run_step, steps[name].step.module or name))
-    if "score" in names:
-        print((experiment.folder / "RESULTS.md").read_text(encoding="utf-8"))
-    if "pack" in names:
-        say(f"The packed model is {experiment.folder / 'model'}")
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return _run_stage(experiment, args.number)
+    from frametk.cli.torchrun import take_part
+
+    take_part(functools.partial(_run_stage, experiment, args.number), experiment.config.runtime.device)
     return 0

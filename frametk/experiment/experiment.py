@@ -4,9 +4,10 @@ import itertools
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from frametk.errors import UserError
 from frametk.experiment.config import (
@@ -17,13 +18,16 @@ from frametk.experiment.config import (
     restrict,
     split_override,
 )
+from frametk.experiment.executors import as_array, on_processes
 from frametk.experiment.steps import STEPS, Step
 from frametk.experiment.store import PlannedStep, differences, plan
 from frametk.files import OUTPUT_MARKER, read_json, read_versioned_json, replacing, write_json, write_text
-from frametk.progress import say
+from frametk.progress import say, track
 from frametk.settings import Config
 
 FORMAT_VERSION = 1
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,28 @@ class Job:
 
     @property
     def jobs(self) -> int:
+        """Under torchrun, this process's share of them."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.config.runtime.jobs or cores or 1
+        return max(1, (self.config.runtime.jobs or cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+    def map(
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        description: str,
+        networks: bool = False,
+    ) -> Iterator[Result]:
+        """The results in order, from wherever `runtime.executor` says. Function, items and results must pickle.
+
+        A function that runs `networks` has the cores or the GPU to itself, so locally it stays in this process.
+        """
+        runtime = self.config.runtime
+        if runtime.executor == "local":
+            results = on_processes(function, items, 1 if networks else self.jobs)
+        else:
+            tasks = runtime.slurm.tasks if runtime.executor == "slurm" else self.jobs
+            results = as_array(function, items, tasks, runtime.slurm.gpus * networks, runtime, self.out)
+        return track(results, description, len(items))
 
 
 def _combine(recipe: Path, remembered: Sequence[str], typed: Sequence[str]) -> list[str]:

@@ -14,8 +14,23 @@ NetworkSpec = dict[str, Any]
 
 
 @dataclass
+class Slurm:
+    tasks: Count
+    partition: str | None
+    minutes: Count
+    cpus: Count
+    memory_gb: Count
+    gpus: Natural
+    options: dict[str, Any]
+
+
+@dataclass
 class Runtime:
     jobs: Count | None
+    processes: Annotated[int, Between(1, 64)]
+    batch_workers: Annotated[int, Between(0, 256)] | None
+    executor: Annotated[str, OneOf("local", "slurm", "submitit_local")]
+    slurm: Slurm
     device: str
     precision: Annotated[str, OneOf("auto", "float32", "bfloat16")]
     log_every: Count
@@ -118,6 +133,8 @@ class Train:
     chunk_seconds: Seconds
     evaluations: Count
     patience: Count
+    accumulation: Annotated[int, Between(1, 4096)] | None
+    average_best: Count | None
 
 
 @dataclass
@@ -252,6 +269,7 @@ class Config:
 
     name: str
     seed: Natural
+    accumulation: Annotated[int, Between(1, 4096)] | None  # steps read it only through `train.accumulation`
     runtime: Runtime
     corpus: Corpus
     frontend: Frontend

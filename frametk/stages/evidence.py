@@ -1,18 +1,21 @@
 """Stage 7: what the embedder and the overlap detector make of the meetings that SOND learns from."""
 
+import functools
+from pathlib import Path
+
 import numpy as np
 import torch
 
-from frametk.audio import read_audio
 from frametk.data.corpus import Recording
 from frametk.data.lists import read_recordings
 from frametk.experiment.experiment import Job
 from frametk.files import write_json
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.device import choose_device
-from frametk.inference.frame_model import Classifier, Signal
+from frametk.inference.embedder import Embedder
+from frametk.inference.frame_model import Classifier
 from frametk.inference.packed import load_embedder
-from frametk.progress import track
+from frametk.inference.signal import Signal
 from frametk.tasks.sond_meetings import store_evidence
 
 _MOST_SEEN_SECONDS = 4 * 3600.0
@@ -27,20 +30,28 @@ def _meetings(job: Job) -> dict[str, list[Recording]]:
     return sets | {"train": [recording for recording in sets["train"] if recording.id not in left_out]}
 
 
+@functools.lru_cache(1)
+def _models(features: Path, speaker: Path, frames: Path, device_name: str) -> tuple[Embedder, Classifier]:
+    """Loaded where they run, once in each process."""
+    device, extractor = choose_device(device_name), FeatureExtractor.load(features)
+    embedder = load_embedder(speaker / "model", device, trust_code=True)
+    return embedder, Classifier.load(frames / "model", extractor, device, trust_code=True)
+
+
+def _embed(job: Job, subset: str, recording: Recording) -> dict[str, object]:
+    folders = (job.inputs[name] for name in ("features", "speaker", "frames"))
+    embedder, osd = _models(*folders, job.config.runtime.device)
+    signal = Signal.from_file(recording.audio, osd.extractor)
+    return store_evidence(signal, embedder, osd, job.out, subset, recording.id)
+
+
 def run(job: Job) -> None:
     torch.set_num_threads(job.jobs)
-    device, extractor = (
-        choose_device(job.config.runtime.device),
-        FeatureExtractor.load(job.inputs["features"]),
-    )
-    embedder = load_embedder(job.inputs["speaker"] / "model", device, trust_code=True)
-    osd = Classifier.load(job.inputs["frames"] / "model", extractor, device, trust_code=True)
-    entries: dict[str, dict[str, object]] = {}
+    entries = {}
     for subset, recordings in _meetings(job).items():
-        entries[subset] = {}
-        for recording in track(recordings, f"Embedding {subset}", len(recordings)):
-            signal = Signal(read_audio(recording.audio, extractor.sample_rate), extractor)
-            entries[subset][recording.id] = store_evidence(
-                signal, embedder, osd, job.out, subset, recording.id
-            )
+        stored = job.map(
+            functools.partial(_embed, job, subset), recordings, f"Embedding {subset}", networks=True
+        )
+        entries[subset] = {recording.id: entry for recording, entry in zip(recordings, stored, strict=True)}
+    _models.cache_clear()
     write_json(job.out / "meetings.json", entries)

@@ -1,5 +1,7 @@
 """Stage 6: the frame model, an overlap detector or a classifier of sound events."""
 
+import numpy as np
+
 from frametk.data.acoustics import Noises
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
@@ -18,13 +20,11 @@ _LEAST_BACKGROUND_SHARE = 0.002
 def _event_outputs(training: StoredSet, output: str) -> tuple[bool, bool]:
     """Whether the classes exclude each other, and whether there is a background."""
     frames = unlabelled = overlapped = 0
-    for recording in training.recordings:
-        active = training.activity(recording)[training.labelled(recording)].sum(axis=1)
-        frames, unlabelled, overlapped = (
-            frames + len(active),
-            unlabelled + sum(active == 0),
-            overlapped + sum(active > 1),
-        )
+    for activity in training.labelled_activity():
+        active = activity.sum(axis=1)
+        frames += len(active)
+        unlabelled += int(np.sum(active == 0))
+        overlapped += int(np.sum(active > 1))
     if overlapped and output == "softmax":
         raise UserError(
             f"Classes overlap in {overlapped} training frames, and a softmax can keep only one. "
@@ -37,7 +37,7 @@ def _event_outputs(training: StoredSet, output: str) -> tuple[bool, bool]:
     say(
         f"  {'one class' if exclusive else 'any classes'} a frame, {'with' if background else 'without'} background"
     )
-    return bool(exclusive), bool(background)
+    return exclusive, background
 
 
 def run(job: Job) -> None:

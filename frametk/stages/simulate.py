@@ -15,7 +15,7 @@ from frametk.data.voices import load_voices
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.formats.annotations import read_annotations
-from frametk.progress import parallel_map, say
+from frametk.progress import say
 
 
 def _make(simulator: Simulator, folder: Path, seed: tuple[int, int], number: int) -> Recording:
@@ -56,6 +56,6 @@ def run(job: Job) -> None:
         make = functools.partial(
             _make, simulator, job.out / name, (job.config.seed if for_training else 0, index)
         )
-        meetings = parallel_map(make, range(count), job.jobs, f"Simulating {name}")
+        meetings = list(job.map(make, range(count), f"Simulating {name}"))
         write_recordings(job.out / name, meetings)
         say(f"  {name}: {describe_recordings(meetings)}")

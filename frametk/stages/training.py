@@ -45,4 +45,4 @@ def train(job: Job, settings: Speaker | Frames | Sond, task: Task) -> bool:
         optim = replace(optim, lr=optim.lr * job.config.start_from_lr_share)
     trainer = Trainer(task, optim, settings.train, job.config.runtime, job.config.seed, job.out)
     trainer.run(job.jobs)
-    return trainer.progress.best_step > 0
+    return trainer.progress.best[0]["step"] > 0

@@ -10,22 +10,21 @@ from frametk.data.voices import Voice, load_voices
 from frametk.experiment.experiment import Job
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.progress import parallel_map
 
 _SECONDS_PER_VOICE = 10
 
 
 def _statistics(extractor: FeatureExtractor, voice: Voice) -> Cmvn:
+    torch.set_num_threads(1)  # voices run side by side instead
     rate = extractor.sample_rate
     return Cmvn.of(extractor.unnormalised(levelled(voice.read(0, _SECONDS_PER_VOICE * rate), rate)).numpy())
 
 
 def run(job: Job) -> None:
-    torch.set_num_threads(1)  # voices run side by side instead
     if job.config.cmvn_file:
         cmvn = Cmvn.load(job.config.cmvn_file)
     else:
         voices = load_voices(job.inputs["voices"] / "train", job.config.frontend.sample_rate)
         measure = functools.partial(_statistics, FeatureExtractor(job.config.frontend))
-        cmvn = functools.reduce(operator.add, parallel_map(measure, voices, job.jobs, "CMVN of the voices"))
+        cmvn = functools.reduce(operator.add, job.map(measure, voices, "CMVN of the voices"))
     FeatureExtractor(job.config.frontend, cmvn).save(job.out)

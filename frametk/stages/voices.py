@@ -7,13 +7,14 @@ identification, known_dev/ and known_test/ have the last utterances of the train
 
 import functools
 import itertools
+import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from frametk.audio import read_audio, write_audio
+from frametk.audio import as_int16, read_audio, wav_writer
 from frametk.data.checks import describe_speech
 from frametk.data.corpus import Utterance
 from frametk.data.lists import read_utterances, write_utterances
@@ -22,23 +23,37 @@ from frametk.data.trials import read_trials
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.files import write_json
-from frametk.progress import parallel_map, say
+from frametk.progress import say
+from frametk.settings import Voices
 
 Sets = dict[str, list[Utterance]]
+_LONGEST_PIECE_SECONDS = 120.0
 _FEWEST_HELD_OUT = 4  # fewer make meetings too alike to learn from
 
 
-def _trim(job: Job, folder: Path, numbered: tuple[int, Utterance]) -> Utterance | None:
+def _speech_pieces(utterance: Utterance, rate: int, settings: Voices) -> Iterator[np.ndarray]:
+    """A long utterance is read and trimmed in equal pieces, so that memory does not follow its length."""
+    edges = np.linspace(
+        utterance.start, utterance.end or 0, 1 + math.ceil(utterance.seconds / _LONGEST_PIECE_SECONDS)
+    )
+    for start, end in itertools.pairwise(edges.tolist()):
+        samples = read_audio(utterance.audio, rate, start, end)
+        speech = trim_pauses(samples, rate, settings.trim_below_db, settings.longest_pause_seconds)
+        yield speech / np.abs(speech).max(initial=1.0)
+
+
+def _trim(rate: int, settings: Voices, folder: Path, numbered: tuple[int, Utterance]) -> Utterance | None:
     number, utterance = numbered
-    rate, settings = job.config.frontend.sample_rate, job.config.voices
-    assert settings
-    samples = read_audio(utterance.audio, rate, utterance.start, utterance.end)
-    speech = trim_pauses(samples, rate, settings.trim_below_db, settings.longest_pause_seconds)
-    if not len(speech):
-        return None
     path = folder / "audio" / f"{number // 1000}" / f"{number}.wav"
-    write_audio(path, speech / max(1.0, np.abs(speech).max()), rate)
-    return Utterance(utterance.id, utterance.speaker, path, 0.0, len(speech) / rate)
+    samples = 0
+    with wav_writer(path, rate) as write:
+        for speech in _speech_pieces(utterance, rate, settings):
+            write(as_int16(speech))
+            samples += len(speech)
+    if samples:
+        return Utterance(utterance.id, utterance.speaker, path, 0.0, samples / rate)
+    path.unlink()
+    return None
 
 
 def _move(sets: Sets, chosen: Callable[[Utterance], bool], source: str, target: str) -> None:
@@ -104,12 +119,11 @@ def _sets(job: Job) -> Sets:
 
 
 def run(job: Job) -> None:
+    assert job.config.voices
     sets = _sets(job)
     for name, utterances in sets.items():
-        trim = functools.partial(_trim, job, job.out / name)
-        trimmed = list(
-            filter(None, parallel_map(trim, list(enumerate(utterances)), job.jobs, f"Trimming {name}"))
-        )
+        trim = functools.partial(_trim, job.config.frontend.sample_rate, job.config.voices, job.out / name)
+        trimmed = list(filter(None, job.map(trim, list(enumerate(utterances)), f"Trimming {name}")))
         if not trimmed:
             raise UserError(
                 f"All the {name} utterances are silent, first {utterances[0].audio}. Check the audio."

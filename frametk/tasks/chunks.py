@@ -1,5 +1,7 @@
 """Reading labelled stretches of the recordings that stages 3 and 4 stored, without loading the rest."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +9,25 @@ import torch
 from torch import Tensor
 
 from frametk.audio import read_audio
-from frametk.data.arrays import array_path, open_array
+from frametk.data.array_files import ArrayFile, row_blocks
+from frametk.data.arrays import array_path
 from frametk.data.corpus import Recording
-from frametk.data.labels import at_times
 from frametk.data.lists import read_recordings
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.inference.windows import Rows
 from frametk.timeline import Span
+
+
+@dataclass(frozen=True)
+class _Normalised:
+    stored: ArrayFile
+    extractor: FeatureExtractor
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def __getitem__(self, rows: slice) -> Tensor:
+        return self.extractor.normalise(torch.from_numpy(self.stored[rows]).float())
 
 
 class StoredSet:
@@ -33,20 +48,30 @@ class StoredSet:
         ends = np.cumsum([end - start for start, end in recording.regions])
         return recording.regions[np.searchsorted(ends, rng.uniform(0, ends[-1]))]
 
-    def features(self, recording: Recording, first: int = 0, stop: int | None = None) -> Tensor:
-        stored = open_array(array_path(self._features, self.subset, recording.id))
-        return self.extractor.normalise(torch.tensor(stored[first:stop]).float())
+    def _stored(self, folder: Path, recording: Recording) -> ArrayFile:
+        return ArrayFile(array_path(folder, self.subset, recording.id))
+
+    def features(self, recording: Recording) -> Rows:
+        """(frames, size), normalised."""
+        return _Normalised(self._stored(self._features, recording), self.extractor)
 
     def samples(self, recording: Recording, start: float = 0.0, end: float | None = None) -> np.ndarray:
         return read_audio(recording.audio, self.extractor.sample_rate, start, end)
 
-    def activity(self, recording: Recording, seconds: np.ndarray | None = None) -> np.ndarray:
-        """(times, speakers or classes) booleans at the given times, or at every frame of the features."""
-        stored = open_array(array_path(self._labels, self.subset, recording.id))
-        return stored if seconds is None else np.asarray(at_times(stored, self.extractor.grid, seconds))
+    def activity(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
+        """(times, speakers or classes) booleans at the given rising times."""
+        stored = self._stored(self._labels, recording)
+        frames = self.extractor.grid.nearest(seconds, len(stored))
+        first, last = frames[[0, -1]] if len(frames) else (0, 0)
+        return stored[first : last + 1][frames - first]
 
-    def labelled(self, recording: Recording, seconds: np.ndarray | None = None) -> np.ndarray:
+    def labelled(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
         """(times,) booleans: where `activity` is known. Elsewhere a UEM says that nobody has listened."""
-        if seconds is None:
-            seconds = self.extractor.grid.centres(len(self.activity(recording)))
         return recording.labelled(seconds)
+
+    def labelled_activity(self) -> Iterator[np.ndarray]:
+        """Of every labelled frame of the set, in blocks."""
+        for recording in self.recordings:
+            stored = self._stored(self._labels, recording)
+            labelled = recording.labelled(self.extractor.grid.centres(len(stored)))
+            yield from (stored[rows][labelled[rows]] for rows in row_blocks(len(stored)))

@@ -10,15 +10,20 @@ from torch.nn.utils.rnn import pad_sequence
 
 from frametk.audio import amplitude, change_speed, rms
 from frametk.data.acoustics import Noises, add_noise, draw
+from frametk.data.array_files import row_blocks
 from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
 from frametk.frontend.augment import augment_features
-from frametk.inference.frame_model import Classifier, Signal
+from frametk.inference.frame_model import Classifier
+from frametk.inference.signal import Signal
 from frametk.progress import say
-from frametk.scoring.detection import mask_counts
+from frametk.scoring.detection import DetectionCounts
 from frametk.settings import Frames, WaveformAugment
 from frametk.tasks.chunks import StoredSet
+from frametk.training import processes
 from frametk.training.loop import Batch, Task
+
+_THRESHOLDS = np.arange(0.1, 0.91, 0.05)
 
 
 class FrameTask(Task):
@@ -34,8 +39,8 @@ class FrameTask(Task):
         self.model, self.train, self.dev, self.noises, self.settings = model, train, dev, noises, settings
         self.module = model.network
         totals, frames = np.zeros(len(model.labels) + 1), 0
-        for recording in train.recordings if settings.loss.balance != "none" else []:
-            targets = self._targets(self._sources(train.activity(recording)[train.labelled(recording)]))
+        for activity in train.labelled_activity() if settings.loss.balance != "none" else []:
+            targets = self._targets(self._sources(activity))
             totals += [np.sum(~targets.any(axis=1)), *targets.sum(axis=0)]
             frames += len(targets)
         self.shares = (totals + 1) / (frames + 1)  # of frames with no label, then with each label
@@ -51,17 +56,18 @@ class FrameTask(Task):
     def _sources_at(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
         """NaN where the recording is not labelled, which then holds for any mixture with it."""
         sources = self._sources(self.train.activity(recording, seconds))
-        return np.where(self.train.labelled(recording, seconds)[:, None], sources, np.nan)
+        return np.where(recording.labelled(seconds)[:, None], sources, np.nan)
 
     def _padded_targets(self, sources: np.ndarray) -> Tensor:
         return torch.from_numpy(np.where(np.isnan(sources), PADDING, self._targets(sources))).float()
 
     def _chunk_of_features(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         recording, grid = self.train.draw(rng), self.model.input_grid
-        frames, total = grid.frames_in(self.settings.train.chunk_seconds), len(self.train.activity(recording))
+        features = self.train.features(recording)
+        frames, total = grid.frames_in(self.settings.train.chunk_seconds), len(features)
         low, high = (min(grid.frames_before(time), total) for time in self.train.draw_region(rng, recording))
         first = min(low + int(rng.integers(max(high - low - frames, 0) + 1)), max(total - frames, 0))
-        inputs = self.train.features(recording, first, first + frames)
+        inputs = features[first : first + frames]
         times = first * grid.step_seconds + self.model.grid.centres(
             self.model.network.output_frames(len(inputs))
         )
@@ -98,12 +104,8 @@ class FrameTask(Task):
             samples = add_noise(
                 samples, self.noises.excerpt(rng, len(samples)), rms(samples), draw(rng, augment.snr_db)
             )
-        shortest = (
-            model.network.shortest_input
-            if model.network.takes_waveform
-            else model.extractor.settings.length_samples
-        )
-        inputs = model.inputs(Signal(np.pad(samples, (0, max(0, shortest - len(samples)))), model.extractor))
+        samples = np.pad(samples, (0, max(0, model.shortest_samples - len(samples))))
+        inputs = model.inputs(Signal(samples, model.extractor))
         return inputs, sources[: model.network.output_frames(len(inputs))]
 
     def batch(self, rng: np.random.Generator) -> Batch:
@@ -147,34 +149,42 @@ class FrameTask(Task):
             targets = targets * logits.new_tensor(1 / shares)
         return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp(min=1e-6), {}
 
-    def _dev_outputs(self) -> tuple[np.ndarray, np.ndarray]:
-        """(frames, labels) targets and probabilities, over the labelled parts of dev."""
-        truths, probabilities = [], []
-        for recording in self.dev.recordings:
-            waveform = self.model.network.takes_waveform
-            inputs = (
-                torch.from_numpy(self.dev.samples(recording)) if waveform else self.dev.features(recording)
-            )
-            outputs = self.model.run(inputs)
-            times = self.model.grid.centres(len(outputs))
-            labelled = self.dev.labelled(recording, times)
-            probabilities.append(outputs[labelled])
-            truths.append(self._targets(self._sources(self.dev.activity(recording, times[labelled]))))
-        return np.concatenate(truths), np.concatenate(probabilities)
+    def _decisions(self, probabilities: np.ndarray) -> np.ndarray:
+        """(rules, frames, labels) booleans: what each rule that dev tries makes of the probabilities."""
+        if not self.model.exclusive:
+            return probabilities[None] >= 0.5
+        best = probabilities.max(axis=1, keepdims=True)
+        return ((probabilities == best) & (best >= 1 - probabilities.sum(axis=1, keepdims=True)))[None]
+
+    def _tally(self, recording: Recording) -> np.ndarray:
+        """(rules, labels, 3) hits, false alarms and misses, over the labelled frames of a dev recording."""
+        extractor = self.dev.extractor
+        outputs = self.model.run(
+            Signal.from_file(recording.audio, extractor).waveform(extractor.sample_rate)
+            if self.model.network.takes_waveform
+            else self.dev.features(recording)
+        )
+        times, tallies = self.model.grid.centres(len(outputs)), []
+        for rows in row_blocks(max(len(outputs), 1)):
+            labelled = recording.labelled(times[rows])
+            truth = self._targets(self._sources(self.dev.activity(recording, times[rows])[labelled]))
+            said = self._decisions(outputs[rows][labelled])
+            tallies.append(np.stack([said & truth, said & ~truth, ~said & truth], axis=-1).sum(axis=1))
+        return np.sum(tallies, axis=0)
+
+    def _dev_counts(self) -> list[list[DetectionCounts]]:
+        """By rule, then by label."""
+        tallies = processes.total(self._tally, self.dev.recordings)
+        return [[DetectionCounts(*counts) for counts in rule] for rule in tallies.tolist()]
 
     def evaluate(self) -> dict[str, float]:
-        truth, probabilities = self._dev_outputs()
-        if self.model.exclusive:
-            best = probabilities.max(axis=1, keepdims=True)
-            predicted = (probabilities == best) & (best >= 1 - probabilities.sum(axis=1, keepdims=True))
-        else:
-            predicted = probabilities >= 0.5
-        if not predicted.any():
+        (by_label,) = self._dev_counts()
+        if not any(each.hits + each.false_alarms for each in by_label):
             say("  the model predicts only background; if that lasts, try events.loss.balance=class_weights")
         counts = {
-            label: mask_counts(truth[:, column], predicted[:, column])
-            for column, label in enumerate(self.model.labels)
-            if truth[:, column].any()
+            label: each
+            for label, each in zip(self.model.labels, by_label, strict=True)
+            if each.hits + each.misses
         }
         macro_f1 = sum(each.f1 for each in counts.values()) / max(len(counts), 1)
         return {"macro_f1": macro_f1, **{f"recall_{label}": each.recall for label, each in counts.items()}}
@@ -198,14 +208,11 @@ class OverlapTask(FrameTask):
         weights[0] = 1  # speech is not the rare class
         return weights
 
+    def _decisions(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities >= _THRESHOLDS[:, None, None]
+
     def evaluate(self) -> dict[str, float]:
         """F1 at the best threshold, since stage 8 will tune it."""
-        truth, probabilities = self._dev_outputs()
-        speech, overlap = (
-            max(
-                mask_counts(truth[:, column], probabilities[:, column] >= t).f1
-                for t in np.arange(0.1, 0.91, 0.05)
-            )
-            for column in (0, 1)
-        )
+        counts = self._dev_counts()
+        speech, overlap = (max(rule[column].f1 for rule in counts) for column in (0, 1))
         return {"speech_f1": speech, "overlap_f1": overlap, "mean_f1": (speech + overlap) / 2}

@@ -17,7 +17,7 @@ from frametk.errors import UserError
 from frametk.frontend.augment import augment_features
 from frametk.inference.embedder import NetworkEmbedder
 from frametk.inference.filters import inspect_filters
-from frametk.inference.frame_model import Signal
+from frametk.inference.signal import Signal
 from frametk.report.speaker_plots import filter_figures, findings
 from frametk.scoring.verification import all_pairs, equal_error_rate
 from frametk.settings import Speaker
@@ -54,12 +54,7 @@ class SpeakerTask(Task):
         self.module = nn.ModuleDict({"network": model.network, "head": self.head})
         self.weights = draw_weights(self.voices)
         self.chunk_samples = round(settings.train.chunk_seconds * self.rate)
-        shortest = (
-            model.network.shortest_input
-            if model.network.takes_waveform
-            else model.extractor.settings.length_samples
-        )
-        if self.chunk_samples < shortest:
+        if self.chunk_samples < (shortest := model.shortest_samples):
             raise UserError(
                 f"speaker.train.chunk_seconds must be at least {shortest / self.rate:g} for this network."
             )

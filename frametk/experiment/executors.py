@@ -1,0 +1,143 @@
+"""A function over many recordings, on this machine's cores or as a Slurm array. The results come in order."""
+
+import functools
+import gc
+import itertools
+import multiprocessing
+import os
+import pickle
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from frametk.errors import UserError
+from frametk.progress import in_order
+from frametk.settings import Runtime
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_PARENT_CHECK_SECONDS = 0.1
+_FUNCTION_FILE = "function.pkl"
+_function: Callable[[Any], Any]  # in a worker; it may hold a corpus's worth of voices, so it is sent once
+
+
+def end_with(parent: int) -> None:
+    """End this process when its parent is killed, or it would go on writing and hold the step's lock."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_worker(function: Callable[[Any], Any], parent: int) -> None:
+    global _function
+    _function = function
+    gc.freeze()  # a collection would copy every page that the parent's lists lie on
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
+    end_with(parent)
+
+
+def _work_on(items: Sequence[Any]) -> list[Any]:
+    return [_function(item) for item in items]
+
+
+def on_processes(function: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
+    if (jobs := min(jobs, len(items))) <= 1:
+        yield from map(function, items)
+        return
+    # A forked worker starts at once, with torch imported.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    try:
+        yield from in_order(
+            ProcessPoolExecutor(jobs, context, _start_worker, (function, os.getpid())), _work_on, items, jobs
+        )
+    except BrokenExecutor as error:
+        raise UserError(
+            "A worker process was killed, most likely for lack of memory. Try a lower --nj."
+        ) from error
+
+
+def _array_task(folder: Path, items: Sequence[Any]) -> list[Any] | Exception:
+    function, results = pickle.loads((folder / _FUNCTION_FILE).read_bytes()), []
+    try:
+        for item in items:
+            # If the stage was killed and has started again, this is gone, and a newer task has these items.
+            (folder / _FUNCTION_FILE).stat()
+            results.append(function(item))
+    except (UserError, OSError) as error:  # submitit would pass on only the traceback's text
+        return error
+    return results
+
+
+def _submitit_executor(runtime: Runtime, folder: Path, gpus: int) -> Any:
+    try:
+        import submitit
+    except ImportError as error:
+        raise UserError(
+            f"runtime.executor={runtime.executor} needs submitit. Run: pip install 'frametk[slurm]'"
+        ) from error
+    if runtime.executor == "slurm" and not shutil.which("srun"):
+        raise UserError("runtime.executor=slurm needs Slurm's commands on the PATH. Run on a login node.")
+    executor, slurm = submitit.AutoExecutor(folder, runtime.executor.removeprefix("submitit_")), runtime.slurm
+    executor.update_parameters(
+        name="frametk",
+        timeout_min=slurm.minutes,
+        cpus_per_task=slurm.cpus,
+        mem_gb=slurm.memory_gb,
+        gpus_per_node=gpus or None,
+        slurm_partition=slurm.partition,
+        slurm_additional_parameters=slurm.options,
+    )
+    return executor
+
+
+def as_array(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    tasks: int,
+    gpus: int,
+    runtime: Runtime,
+    out: Path,
+) -> Iterator[Result]:
+    """The tasks' files and logs are kept in a folder in `out`, which stays only if a task fails."""
+    if not items:
+        return
+    folder = Path(tempfile.mkdtemp(prefix="array-", dir=out))
+    executor = _submitit_executor(runtime, folder, gpus)
+    from submitit.core.utils import FailedJobError, UncompletedJobError
+
+    (folder / _FUNCTION_FILE).write_bytes(pickle.dumps(function))
+    tasks = min(tasks, len(items))
+    edges = [len(items) * task // tasks for task in range(tasks + 1)]
+    shares = [items[first:stop] for first, stop in itertools.pairwise(edges)]
+    try:
+        submitted = executor.map_array(functools.partial(_array_task, folder), shares)
+    except FailedJobError as error:
+        raise UserError(f"Slurm refused the array: {str(error).strip()} Check runtime.slurm.") from error
+    try:
+        for task in submitted:
+            try:
+                results = task.result()
+            except UncompletedJobError as error:
+                raise UserError(
+                    f"Task {task.job_id} did not finish; its log is {task.paths.stderr}. If it ran out of time or "
+                    "memory, raise runtime.slurm.minutes, runtime.slurm.tasks or runtime.slurm.memory_gb."
+                ) from error
+            if isinstance(results, Exception):
+                raise results
+            yield from results
+    except BaseException:
+        for task in submitted:
+            task.cancel(check=False)
+        raise
+    shutil.rmtree(folder, ignore_errors=True)  # over NFS, a task may still have its log open
