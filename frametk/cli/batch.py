@@ -1,7 +1,6 @@
 """Running a model over many files, so that one bad file stops no other and no corrected label is lost."""
 
 import argparse
-import errno
 import hashlib
 import io
 import math
@@ -14,6 +13,7 @@ import numpy as np
 
 from frametk.api import Detection, Diarization
 from frametk.audio import find_audio
+from frametk.cli.failures import full_disk
 from frametk.errors import UserError
 from frametk.files import write_json
 from frametk.formats.annotations import write_annotation
@@ -23,7 +23,6 @@ from frametk.progress import say, track
 
 # The digests of the files written to a folder. A file with another digest is the user's work.
 _LEDGER = ".frametk-written"
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Batch:
@@ -47,7 +46,7 @@ class Batch:
         except MemoryError:
             say(f"Error: {audio} needs more memory than is free. Cut it into parts.")
         except OSError as error:
-            if error.errno in _NO_ROOM:
+            if full_disk(error):
                 raise
             say(f"Error: {error.filename2 or error.filename or audio}: {error.strerror or error}")
         self.status = 1
