@@ -1,5 +1,6 @@
 """A bank of band-pass filters, each learning only its two cut-offs (Ravanelli and Bengio, 2018)."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch.nn import functional
 
 MIN_LOW_HERTZ = 50.0
 MIN_BAND_HERTZ = 50.0
-_CACHED_FRAMES = 12800  # whose windows and outputs fit a processor's cache
+_CACHED_FRAMES = 6400  # whose windows and outputs fit a processor's cache
 
 
 class FilterBank(nn.Module):
@@ -33,8 +34,10 @@ class FilterBank(nn.Module):
         raise NotImplementedError
 
     def forward(self, samples: Tensor) -> Tensor:
+        return self._filter(samples, self.taps())
+
+    def _filter(self, samples: Tensor, taps: Tensor) -> Tensor:
         """One matrix product. Convolution kernels are slow with a single input channel."""
-        taps = self.taps()
         if torch.is_autocast_enabled(samples.device.type):  # before the windows multiply the samples
             samples = samples.to(torch.get_autocast_dtype(samples.device.type))
         samples = functional.pad(samples, (self.padding, self.padding))
@@ -46,16 +49,17 @@ class FilterBank(nn.Module):
         frames, middle = windows.shape[1], self.length // 2
         backwards = samples[:, : (frames - 1) * self.stride + self.span].flip(1)
         mirrored = backwards.unfold(1, self.span, self.stride)[..., : self.span // 2 + 1 : self.dilation]
-        pairs = mirrored.index_select(1, torch.arange(frames - 1, -1, -1, device=samples.device))
         halves = torch.cat([taps[:, :middle], taps[:, middle, None] / 2], dim=1)
-        return functional.linear(pairs.add_(windows[..., : middle + 1]), halves)
+        return functional.linear(mirrored.flip(1).add_(windows[..., : middle + 1]), halves)
 
     def pooled(self, samples: Tensor, pooling: Callable[[Tensor], Tensor]) -> Tensor:
         """`pooling` of the outputs. A CPU takes a few rows at a time, so that they stay in its cache."""
         if not samples.is_cpu or torch.compiler.is_compiling():
             return pooling(self(samples))
         rows = max(1, _CACHED_FRAMES * self.stride // samples.shape[1])
-        return torch.cat([pooling(self(part)) for part in samples.split(rows)])
+        # In training the parts share their taps, so that the cut-offs' gradient is worked out once.
+        filtered = functools.partial(self._filter, taps=self.taps()) if self.training else self
+        return torch.cat([pooling(filtered(part)) for part in samples.split(rows)])
 
 
 class FreeConv1d(FilterBank):
