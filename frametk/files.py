@@ -17,7 +17,7 @@ DRAFT_PATTERN = ".*.draft"  # what `replacing` leaves if it is killed
 STEP_RECORD = "inputs.json"  # the last file of a finished step in a store
 
 
-def walk_files(folder: Path) -> Iterator[Path]:
+def walk_names(folder: Path) -> Iterator[str]:
     """Every file below a folder in a fixed order, following links and passing over hidden names."""
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
@@ -27,7 +27,11 @@ def walk_files(folder: Path) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from map(Path(parent).joinpath, sorted(name for name in names if not name.startswith(".")))
+        yield from (f"{parent}/{name}" for name in sorted(names) if not name.startswith("."))
+
+
+def walk_files(folder: Path) -> Iterator[Path]:
+    return map(Path, walk_names(folder))
 
 
 @contextmanager

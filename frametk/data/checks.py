@@ -22,7 +22,6 @@ OVERRUN_LIMIT_SECONDS = 0.5  # as in Kaldi: less than this is rounding, and is c
 _LONGEST_PHONE_SYMBOL = 2  # phonetic alphabets tell `s` from `S`
 _LONGEST_RESPONSE_SECONDS = 30.0
 _WRONG_UNIT_RATIO = 50
-_MOST_BATCHES = 1000  # a job for each of a million files would take gigabytes
 NAMES_ADVICE = (
     "If names only tell speakers apart within one recording, set corpus.speaker_names=local. If people do "
     "recur and you accept scores on known voices, set corpus.allow_shared_speakers=true."
@@ -55,15 +54,9 @@ class Checker:
         for name, path in named:
             if path not in self._findings.unusable:
                 users.setdefault(path, []).append(name)
-        if not users:
-            return {}
-        paths, size = list(users), math.ceil(len(users) / _MOST_BATCHES)
-        batches = [paths[first : first + size] for first in range(0, len(paths), size)]
-        results = parallel_map(
-            lambda own: list(map(attempt, own)), batches, self._reading.jobs, "Checking audio"
-        )
+        results = parallel_map(attempt, list(users), self._reading.jobs, "Checking audio") if users else []
         sound = {}
-        for (path, names), result in zip(users.items(), itertools.chain(*results), strict=True):
+        for (path, names), result in zip(users.items(), results, strict=True):
             if isinstance(result, UserError):
                 self._findings.problem(str(result), *filter(None, names))
             else:
