@@ -5,6 +5,7 @@ import difflib
 import functools
 import json
 import keyword
+import os
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,12 +24,16 @@ from frametk.settings import Config, Range
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An installed wheel carries conf/ and local/ inside the package; a checkout has them beside it.
 SHARED_ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
+_LONGEST_KEY = 200
+_LONGEST_VALUE = 4000  # that Hydra's slow grammar gets; text and paths go round it
 
 
 def split_override(override: str) -> tuple[str, str]:
     key, equals, value = override.partition("=")
-    if not equals or not key or key.startswith("~"):
-        raise UserError(f"'{override}' is not a setting. Write key=value; --print-config lists the keys.")
+    if not equals or not key or key.startswith("~") or len(key) > _LONGEST_KEY or "\0" in override:
+        raise UserError(
+            f"'{override[:_LONGEST_KEY]}' is not a setting. Write key=value; --print-config lists the keys."
+        )
     return key.lstrip("+"), value
 
 
@@ -111,7 +116,7 @@ def _unquoted(text: str) -> str:
 
 
 def _absolute(path: str | Path, base: Path) -> Path:
-    return (base / Path(path).expanduser()).resolve()
+    return (base / os.path.expanduser(path)).resolve()  # noqa: PTH111, since Path raises for ~nobody
 
 
 def _text_value(key: str, value: str, base: Path) -> str | list[str] | None:
@@ -123,8 +128,10 @@ def _text_value(key: str, value: str, base: Path) -> str | list[str] | None:
     if value.startswith("[") and value.endswith("]"):
         try:
             items = yaml.load(value, yaml.BaseLoader)  # BaseLoader builds nothing but strings and lists
-        except yaml.YAMLError as error:
-            raise UserError(f"{key}={value} is not a list. Write [a,b] and quote odd items.") from error
+        except (yaml.YAMLError, RecursionError) as error:
+            raise UserError(
+                f"{key}={value[:_LONGEST_VALUE]} is not a list. Write [a,b] and quote odd items."
+            ) from error
     else:
         items = [] if value in ("null", "") else [_unquoted(value)]
     return [str(_absolute(str(item), base)) if key in PATH_KEYS else str(item) for item in items]
@@ -153,6 +160,8 @@ def chooses_group(recipe: Path, override: str) -> bool:
 
 
 def _compose(recipe: Path, overrides: Sequence[str]) -> dict[str, Any]:
+    if long := [split_override(override)[0] for override in overrides if len(override) > _LONGEST_VALUE]:
+        raise UserError(f"The value of {long[0]} is too long for an override. Put it in conf/config.yaml.")
     search_path = (
         f"hydra.searchpath=[{json.dumps('file://' + str(SHARED_ROOT / 'conf'), ensure_ascii=False)}]"
     )
@@ -163,7 +172,7 @@ def _compose(recipe: Path, overrides: Sequence[str]) -> dict[str, Any]:
     except MissingConfigException as error:
         choices = f" Choose from: {', '.join(error.options)}." if error.options else ""
         raise UserError(f"There is no config '{error.missing_cfg_file}'.{choices}") from error
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, RecursionError) as error:
         where = " ".join(overrides) or recipe / "conf" / "config.yaml"
         reason = str(error).split("See https")[0].split("To append")[0].strip()
         raise UserError(f"Cannot compose the settings from {where}: {reason}") from error

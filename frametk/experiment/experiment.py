@@ -3,11 +3,12 @@
 import itertools
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+
+from filelock import FileLock
 
 from frametk.errors import UserError
 from frametk.experiment.config import (
@@ -21,7 +22,15 @@ from frametk.experiment.config import (
 from frametk.experiment.executors import as_array, on_processes
 from frametk.experiment.steps import STEPS, Step
 from frametk.experiment.store import PlannedStep, differences, plan
-from frametk.files import OUTPUT_MARKER, read_json, read_versioned_json, replacing, write_json, write_text
+from frametk.files import (
+    OUTPUT_MARKER,
+    copy,
+    read_json,
+    read_versioned_json,
+    replacing,
+    write_json,
+    write_text,
+)
 from frametk.progress import say, track
 from frametk.settings import Config
 
@@ -83,16 +92,23 @@ class Experiment:
         """`typed_in` is the folder from which relative paths in `overrides` start."""
         self.recipe = recipe
         typed = [anchor_paths(override, typed_in) for override in overrides]
-        self.name = load_config(recipe, [o for o in typed if split_override(o)[0] == "name"]).name
+        naming = [o for o in typed if split_override(o)[0] == "name"]
+        self.name = load_config(recipe, naming).name
         if not re.fullmatch(r"[^./\\\s][^/\\\n]{0,99}", self.name):
             raise UserError(f"name='{self.name}' cannot name a folder. Use a short name such as name=wide.")
         self.folder = recipe / "exp" / self.name
         self._record = self.folder / "experiment.json"
-        remembered = (
-            read_versioned_json(self._record, FORMAT_VERSION)["overrides"] if self._record.exists() else []
-        )
-        self.overrides = _combine(recipe, remembered, typed)
-        self.config = load_config(recipe, self.overrides)
+        self._lock = FileLock(self.folder / ".lock")  # for two runs of it at once
+        remembered = []
+        if self._record.exists():
+            remembered = read_versioned_json(self._record, FORMAT_VERSION, {"overrides": [str]})["overrides"]
+        try:
+            self.overrides = _combine(recipe, remembered, typed)
+            self.config = load_config(recipe, self.overrides)
+        except UserError as error:
+            if remembered and typed == naming:
+                raise UserError(f"With the overrides in {self._record}: {error}") from error
+            raise
 
     def plan(self) -> dict[str, PlannedStep]:
         return plan(self.recipe, self.config)
@@ -106,7 +122,7 @@ class Experiment:
     def why_stale(self, planned: PlannedStep) -> list[str]:
         """How the inputs differ from those of the output that this experiment last used, if it has one."""
         before = self._inputs_file(planned.step)
-        return differences(read_json(before), planned.inputs) if before.exists() else []
+        return differences(read_json(before, dict), planned.inputs) if before.exists() else []
 
     def state(self, planned: PlannedStep) -> str:
         if planned.done:
@@ -166,13 +182,20 @@ class Experiment:
         if not planned.done:
             config = restrict(self.config, (*planned.step.reads, "runtime"))
             inputs = {needed: steps[needed].folder for needed in planned.step.needs}
-            planned.build(lambda out: work(Job(config, inputs, out, self.recipe)))
-            self._set_aside(planned.step)
+
+            def build(out: Path) -> None:
+                work(Job(config, inputs, out, self.recipe))
+                self._set_aside(planned.step)  # before it is done, when another run may copy the new results
+
+            planned.build(build)
         self._adopt(planned)
 
     def _set_aside(self, step: Step) -> None:
         """Move outdated results out of sight. They may be the only copy, so they are never deleted."""
-        if outdated := [self.folder / name for name in step.publishes if (self.folder / name).exists()]:
+        with self._lock:
+            outdated = [self.folder / name for name in step.publishes if (self.folder / name).exists()]
+            if not outdated:
+                return
             places = (self.folder / "superseded" / f"{step.name}-{number}" for number in itertools.count(1))
             place = next(place for place in places if not place.exists())
             place.mkdir(parents=True)
@@ -188,6 +211,7 @@ class Experiment:
         write_json(self._inputs_file(planned.step), planned.inputs)
         for name in planned.step.publishes:
             source, target = planned.folder / name, self.folder / name
-            if source.exists() and not target.exists():
-                with replacing(target) as draft:
-                    (shutil.copytree if source.is_dir() else shutil.copy)(source, draft)
+            with self._lock:
+                if source.exists() and not target.exists():
+                    with replacing(target) as draft:
+                        copy(source, draft)

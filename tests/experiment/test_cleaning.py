@@ -1,5 +1,6 @@
 """`frametk clean`, on steps that only note that they ran."""
 
+import copy
 import shutil
 
 import pytest
@@ -7,10 +8,26 @@ from support import copy_recipe
 from test_freshness import run
 
 from frametk.errors import UserError
+from frametk.experiment import config
 from frametk.experiment.experiment import Experiment
 from frametk.experiment.store import lock_of
 
 DERIVED = {"decode", "score", "pack"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compose_once():
+    """Hydra would take most of these tests' time, for the same few settings."""
+    compose, composed = config._compose, {}
+
+    def remembering(recipe, overrides):
+        key = (recipe / "conf/config.yaml").read_text(), *overrides
+        composed[key] = composed.get(key) or compose(recipe, overrides)
+        return copy.deepcopy(composed[key])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(config, "_compose", remembering)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +80,8 @@ def test_it_shows_then_removes_data_and_models_only_when_told(recipe, frametk, r
 
 
 def test_what_an_experiment_was_made_of_stays_when_it_is_stale(recipe, removed):
-    with (recipe / "conf/config.yaml").open("a") as config:
-        config.write("labels: {method: majority}\n")
+    with (recipe / "conf/config.yaml").open("a") as file:
+        file.write("labels: {method: majority}\n")
     for link in recipe.glob("exp/default/stages/*/"):  # as in a copy that kept no links
         link.unlink()
     assert removed("--remove", "--models") == DERIVED | {"frames"}

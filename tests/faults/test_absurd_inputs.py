@@ -116,6 +116,7 @@ def test_too_many_labels_in_the_other_formats(tmp_path):
     assert_refused([size], "over 1 GiB")
 
 
+@pytest.mark.slow
 @needs_linux
 def test_what_is_just_within_the_limits_fits_the_cap(tmp_path):
     (tmp_path / "late.rttm").write_text(LINE.format(0, 1, "a") + LINE.format(10**7 - 1, 1, "b"))
