@@ -1,6 +1,7 @@
 """The first pass: who is in a recording, found by clustering the stretches where one person talks."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -13,7 +14,9 @@ from frametk.timeline import runs
 MERGE_THRESHOLDS = np.geomspace(0.0125, 0.4, 26).round(3).tolist()
 _PIECE_SECONDS = 1.0
 _SHORTEST_PIECE_SECONDS = 0.24
-_SECONDS_PER_FIRST_CLUSTER = 3.0
+_SECONDS_PER_FIRST_CLUSTER, _FIRST_CLUSTERS = 3.0, 25
+_BLOCK_SECONDS = 150.0  # of pieces: about as much as the meetings that thresholds are tuned on
+_MOST_SPEAKERS = 100  # unless the count is given
 _MOST_PIECES_LINKED = 2000  # linkage takes quadratic time and memory
 _LEAST_SPEAKER_SECONDS = 1.0
 _SURELY_HEARD, _HIDDEN_SHARE = 0.7, 0.04  # a probability, and a share of the speech
@@ -24,64 +27,114 @@ _UNSURE_SECONDS, _UNSURE_POWER, _ALTERNATION_WEIGHT = 11.0, 0.8, 0.5
 _LARGEST_SECONDS, _SURE_SECONDS = 100.0, 60.0
 
 
-class _Pieces:
-    """Stretches of about a second with one voice, in time order."""
-
-    def __init__(self, evidence: Evidence) -> None:
-        shortest, size = (evidence.grid.frames_in(s) for s in (_SHORTEST_PIECE_SECONDS, _PIECE_SECONDS))
-        stretches = [(a, b) for a, b in runs(one_voice(evidence.voices)) if b - a >= shortest]
-        if not stretches:  # a very short or very crowded recording
-            stretches = runs(evidence.voices[:, 0] > 0.2).tolist()
-        edges = [np.linspace(a, b, max(1, round((b - a) / size)) + 1).astype(int) for a, b in stretches]
-        spans = np.array([span for own in edges for span in itertools.pairwise(own)], int).reshape(-1, 2)
-        self.seconds = (spans[:, 1] - spans[:, 0]) * evidence.grid.step_seconds
-        self.runs_on = spans[:-1, 1] == spans[1:, 0]  # into the next piece, without a pause or an overlap
-        means = [evidence.embeddings[first:stop].mean(axis=0) for first, stop in spans]
-        self.means = np.reshape(means, (len(spans), len(evidence.whitener)))
-        # Whitening differs between recordings, and one threshold must serve them all.
-        self.directions = unit(self.means @ np.linalg.inv(evidence.whitener))
-
-    def summarise(self, vectors: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean vector and the seconds of each cluster. `clusters` must use every number from 0."""
-        weights = (clusters == np.arange(clusters.max() + 1)[:, None]) * self.seconds
-        return weights @ vectors / weights.sum(axis=1, keepdims=True), weights.sum(axis=1)
-
-    def assign(self, centres: np.ndarray) -> np.ndarray:
-        return _renumbered((self.directions @ unit(centres).T).argmax(axis=1))
-
-    def separations(self, clusters: np.ndarray) -> np.ndarray:
-        """(clusters, clusters) squared distances, discounted by the signs that two are one person.
-
-        The mean of a small cluster strays further. And speech that keeps running from one cluster into
-        another without a break is one voice.
-        """
-        centres, seconds = self.summarise(self.directions, clusters)
-        unsure = _UNSURE_SECONDS / np.minimum(
-            seconds * min(1, _LARGEST_SECONDS / seconds.max()), _SURE_SECONDS
-        )
-        switches = np.zeros((len(centres), len(centres)))
-        np.add.at(switches, (clusters[:-1], clusters[1:]), self.runs_on)
-        alternation = (switches + switches.T) / (np.minimum.outer(seconds, seconds) + 2)
-        discount = (1 + np.add.outer(unsure, unsure)) ** _UNSURE_POWER * np.exp(
-            _ALTERNATION_WEIGHT * alternation
-        )
-        return squareform(pdist(centres, "sqeuclidean")) / discount + np.diag(np.full(len(centres), np.inf))
+def _distances(centres: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """(clusters, clusters), squared. They count for less between small clusters, whose means stray further."""
+    unsure = _UNSURE_SECONDS / np.minimum(seconds, _SURE_SECONDS)
+    distances = (
+        squareform(pdist(centres, "sqeuclidean")) / (1 + np.add.outer(unsure, unsure)) ** _UNSURE_POWER
+    )
+    np.fill_diagonal(distances, np.inf)
+    return distances
 
 
 def _renumbered(clusters: np.ndarray) -> np.ndarray:
     return np.unique(clusters, return_inverse=True)[1]
 
 
-def _too_many_clusters(pieces: _Pieces, at_least: int) -> np.ndarray:
-    seconds = pieces.seconds.sum()
-    count = max(2 * at_least, int(min(seconds / _SECONDS_PER_FIRST_CLUSTER, 24 + seconds / 100, 64)))
-    sample = pieces.directions[:: -(-len(pieces.seconds) // _MOST_PIECES_LINKED)]
-    clusters = _renumbered(fcluster(linkage(sample, "ward"), count, "maxclust"))
-    if len(sample) == len(pieces.seconds):
+class _Pieces(NamedTuple):
+    """Stretches of about a second with one voice, in time order."""
+
+    seconds: np.ndarray
+    runs_on: np.ndarray  # into the next piece, without a pause or an overlap
+    blocks: np.ndarray  # numbers from 0
+    means: np.ndarray
+    directions: (
+        np.ndarray
+    )  # unwhitened: whitening differs between recordings, and one threshold serves them all
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "_Pieces":
+        shortest, size = (evidence.grid.frames_in(s) for s in (_SHORTEST_PIECE_SECONDS, _PIECE_SECONDS))
+        stretches = [(a, b) for a, b in runs(one_voice(evidence.voices)) if b - a >= shortest]
+        if not stretches:  # a very short or very crowded recording
+            stretches = runs(evidence.voices[:, 0] > 0.2).tolist()
+        edges = [np.linspace(a, b, max(1, round((b - a) / size)) + 1).astype(int) for a, b in stretches]
+        spans = np.array([span for own in edges for span in itertools.pairwise(own)], int).reshape(-1, 2)
+        seconds = (spans[:, 1] - spans[:, 0]) * evidence.grid.step_seconds
+        blocks = np.linspace(0, max(1, round(seconds.sum() / _BLOCK_SECONDS)), len(spans), False, dtype=int)
+        pooled = [evidence.embeddings[first:stop].mean(axis=0) for first, stop in spans]
+        means = np.reshape(pooled, (len(spans), len(evidence.whitener)))
+        directions = unit(means @ np.linalg.inv(evidence.whitener))
+        return cls(seconds, spans[:, 1] == np.roll(spans[:, 0], -1), blocks, means, directions)
+
+    def in_block(self, block: int) -> "_Pieces":
+        own = slice(*np.searchsorted(self.blocks, [block, block + 1]))
+        return _Pieces(*(field[own] for field in self))
+
+    def summarise(self, vectors: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean vector and the seconds of each cluster. `clusters` must use every number from 0."""
+        weights = (clusters == np.arange(clusters.max() + 1)[:, None]) * self.seconds.astype(vectors.dtype)
+        return weights @ vectors / weights.sum(axis=1, keepdims=True), weights.sum(axis=1)
+
+    def assign(self, centres: np.ndarray) -> np.ndarray:
+        return _renumbered((self.directions @ unit(centres).T).argmax(axis=1))
+
+    def settled(self, clusters: np.ndarray, fewest: int, least_seconds: float = 0.0) -> np.ndarray:
+        """With each piece moved to the closest centre, unless that leaves too few clusters."""
+        for _ in range(2):
+            centres, seconds = self.summarise(self.directions, clusters)
+            moved = self.assign(centres[seconds >= min(least_seconds, seconds.max())])
+            clusters = moved if moved.max() + 1 >= fewest else clusters
         return clusters
-    return pieces.assign(
-        np.array([sample[clusters == cluster].mean(axis=0) for cluster in range(clusters.max() + 1)])
-    )
+
+    def separations(self, clusters: np.ndarray) -> np.ndarray:
+        """Distances, discounted where speech keeps running from one cluster into another: that is one voice."""
+        centres, seconds = self.summarise(self.directions, clusters)
+        by_block = np.zeros((self.blocks[-1] + 1, len(centres)))
+        np.add.at(by_block, (self.blocks, clusters), self.seconds)
+        # Somebody who has the floor once in hours is as sure as they were in that block.
+        counted = np.maximum(seconds * min(1, _LARGEST_SECONDS / seconds.max()), by_block.max(axis=0))
+        switches = np.zeros((len(centres), len(centres)))
+        np.add.at(switches, (clusters[:-1], clusters[1:]), self.runs_on[:-1])
+        alternation = (switches + switches.T) / (np.minimum.outer(seconds, seconds) + 2)
+        return _distances(centres, counted) / np.exp(_ALTERNATION_WEIGHT * alternation)
+
+    def too_many_clusters(self, fewest: int) -> np.ndarray:
+        count = max(2 * fewest, int(min(self.seconds.sum() / _SECONDS_PER_FIRST_CLUSTER, _FIRST_CLUSTERS)))
+        sample = self.directions[:: -(-len(self.seconds) // _MOST_PIECES_LINKED)]
+        clusters = _renumbered(fcluster(linkage(sample, "ward"), count, "maxclust"))
+        if len(sample) == len(self.seconds):
+            return clusters
+        return self.assign(np.array([sample[clusters == each].mean(axis=0) for each in np.unique(clusters)]))
+
+    def merged(
+        self, clusters: np.ndarray, threshold: float, fewest: int = 1, most: float = np.inf
+    ) -> np.ndarray:
+        """The closest two clusters merge, until all are apart."""
+        clusters = self.settled(clusters, fewest)
+        while clusters.max() + 1 > fewest:
+            apart = self.separations(clusters)
+            if apart.min() > threshold and len(apart) <= most:
+                break
+            kept, gone = np.unravel_index(apart.argmin(), apart.shape)
+            clusters = self.settled(_renumbered(np.where(clusters == gone, kept, clusters)), fewest)
+        return self.settled(clusters, fewest, _LEAST_SPEAKER_SECONDS)
+
+
+def _linked_blocks(pieces: _Pieces, threshold: float) -> np.ndarray:
+    """Each block's speakers, joined to those found before it.
+
+    Clustering hours at once would split a voice by what it says, above all where the audio repeats.
+    """
+    centres, seconds = pieces.directions[:0], pieces.seconds[:0]
+    for block in map(pieces.in_block, range(pieces.blocks[-1] + 1)):
+        found, sizes = block.summarise(block.directions, block.merged(block.too_many_clusters(1), threshold))
+        centres, seconds = np.vstack([centres, found]), np.append(seconds, sizes)
+        while (apart := _distances(centres, seconds)).min() <= threshold or len(apart) > _MOST_SPEAKERS:
+            kept, gone = pair = list(np.unravel_index(apart.argmin(), apart.shape))
+            centres[kept], seconds[kept] = np.average(centres[pair], 0, seconds[pair]), seconds[pair].sum()
+            centres, seconds = np.delete(centres, gone, axis=0), np.delete(seconds, gone)
+    return pieces.assign(centres)
 
 
 def _with_hidden_speakers(evidence: Evidence, profiles: np.ndarray, most: float) -> np.ndarray:
@@ -107,25 +160,13 @@ def cluster_speakers(
     num_speakers: int | None = None,
     max_speakers: int | None = None,
 ) -> np.ndarray:
-    """(speakers, size) unit profiles. From too many clusters, the closest two merge until all are apart."""
-    pieces, fewest = _Pieces(evidence), num_speakers or 1
+    """(speakers, size) unit profiles."""
+    pieces, fewest = _Pieces.of(evidence), num_speakers or 1
     if len(pieces.seconds) < 2:
         return unit(pieces.means).astype(np.float32)
     most = num_speakers or max_speakers or np.inf
-
-    def settled(clusters: np.ndarray, least_seconds: float = 0.0) -> np.ndarray:
-        for _ in range(2):
-            centres, seconds = pieces.summarise(pieces.directions, clusters)
-            moved = pieces.assign(centres[seconds >= min(least_seconds, seconds.max())])
-            clusters = moved if moved.max() + 1 >= fewest else clusters
-        return clusters
-
-    clusters = settled(_too_many_clusters(pieces, fewest))
-    while clusters.max() + 1 > fewest:
-        apart = pieces.separations(clusters)
-        if apart.min() > merge_threshold and len(apart) <= most:
-            break
-        kept, merged = np.unravel_index(apart.argmin(), apart.shape)
-        clusters = settled(_renumbered(np.where(clusters == merged, kept, clusters)))
-    profiles, _ = pieces.summarise(pieces.means, settled(clusters, _LEAST_SPEAKER_SECONDS))
+    clusters = _linked_blocks(pieces, merge_threshold) if pieces.blocks[-1] else None
+    if clusters is None or clusters.max() + 1 < fewest:
+        clusters = pieces.too_many_clusters(fewest)
+    profiles, _ = pieces.summarise(pieces.means, pieces.merged(clusters, merge_threshold, fewest, most))
     return _with_hidden_speakers(evidence, unit(profiles), most).astype(np.float32)
