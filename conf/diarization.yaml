@@ -12,11 +12,6 @@ voices:
   longest_pause_seconds: 0.25  # shorter pauses stay in the speech
   held_out_share: 0.12  # of the training speakers, kept for SOND alone
 
-sond:
-  train:
-    accumulation: ${accumulation}  # batches whose gradients are averaged for a step
-    average_best: null  # try the mean of this many of the best evaluated weights
-
 power_set:
   max_speakers: 16  # slots in a window; a recording may have more speakers
   max_overlap: 4  # voices at once

@@ -20,8 +20,9 @@ EMBEDDER = CONVNET | {"embedding_size": 8}
 COMPACT_SOND = {
     "_target_": "frametk.models.sond.CompactSond",
     "channels": 8,
-    "dilations": [2],
+    "dilations": [2, 1, 1],
     "cosine_frames": [1, 5],
+    "gated_frames": 5,
 }
 
 

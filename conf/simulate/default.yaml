@@ -1,5 +1,5 @@
 train_meetings: 1200
-held_out_meetings: 160  # among the held-out voices, for SOND
+held_out_meetings: 400  # among the held-out voices, for SOND
 dev_meetings: 40  # unless the corpus has fixed ones
 test_meetings: 40
 meeting_seconds: 60

@@ -14,6 +14,8 @@ train:
   chunk_seconds: 16.0  # also the window at inference
   evaluations: 6  # on dev, evenly spaced
   patience: 6  # evaluations without gain before stopping
+  accumulation: ${accumulation}  # batches whose gradients are averaged for a step
+  average_best: null  # try the mean of this many of the best evaluated weights
 unfrozen_steps: 0  # for a network with its own speech encoder: further steps that train this too
 unfrozen_lr_share: 0.1  # of optim.lr
 
@@ -23,8 +25,8 @@ shuffle_speakers: true  # without it, slots go by who says most
 profile_noise: 0.3  # at most, as a share of a profile's length
 profile_blend_probability: 0.4  # that a chunk's profiles each take up to 0.2 of another
 profile_split_probability: 0.05  # that one speaker gets a second profile, which must stay silent
-profile_merge_probability: 0.2  # that two speakers share one profile and one label
+profile_merge_probability: 0.05  # that two speakers share one profile and one label
 spec_augment:
   time_masks: 1
   time_mask_seconds: 0.2
-  band_share: 0.25  # at most, of the features' bands or the embeddings' dimensions
+  band_share: 0.1  # at most, of the features' bands or the embeddings' dimensions

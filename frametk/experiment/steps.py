@@ -40,7 +40,7 @@ STEPS = (
     Step(1, "prepare", 3, ("download",), CORPUS_KEYS),
     # Apart from the other lists, so that a new test set retrains nothing.
     Step(1, "test_sets", 2, ("prepare",), ("corpus.test_meetings", *READING_KEYS)),
-    Step(2, "voices", 1, ("prepare",), _VOICES, "voices"),
+    Step(2, "voices", 2, ("prepare",), _VOICES, "voices"),
     Step(
         2,
         "simulate",
@@ -57,11 +57,11 @@ STEPS = (
     ),
     Step(6, "frames", 1, ("prepare", "features", "labels"), ("osd", "events", *_TRAINING), trains=True),
     # Apart from SOND's training, so that a sweep over its settings embeds the meetings once.
-    Step(7, "evidence", 1, ("simulate", "features", "speaker", "frames"), (), "sond"),
+    Step(7, "evidence", 2, ("simulate", "features", "speaker", "frames"), (), "sond"),
     Step(
         7,
         "sond",
-        2,
+        3,
         ("features", "labels", "speaker", "evidence"),
         ("sond", "power_set", *_TRAINING),
         "sond",
@@ -70,7 +70,7 @@ STEPS = (
     Step(
         8,
         "decode",
-        2,
+        3,
         ("prepare", "test_sets", "simulate", "features", "speaker", "frames", "sond"),
         ("diarize", "detect", "score", "corpus.encoding"),
     ),

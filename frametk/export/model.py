@@ -18,13 +18,11 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.fbank import LOW_HERTZ, PREEMPHASIS
 from frametk.inference.embedder import Embedder, NetworkEmbedder
 from frametk.inference.frame_model import Classifier, FrameModel
-from frametk.inference.live_frames import window_and_hop
 from frametk.inference.onnx_embedder import OnnxEmbedder
 from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel
-from frametk.inference.sond import _HOP_SHARE
+from frametk.inference.sond import HOP_SHARE
 from frametk.models.chunk_sincnet import ChunkSincNet
 from frametk.models.network import Network
-from frametk.models.segmentation import CODING, Segmentation
 from frametk.models.sond_base import SondInputs, SondNetwork
 from frametk.progress import say
 from frametk.timeline import FrameGrid
@@ -56,7 +54,7 @@ def _frame_network(
     path: Path, model: FrameModel, forward: Forward, output: str, sizes: tuple[int, int] | None = None
 ) -> Entry:
     say(f"Exporting {path.name}")
-    (window, hop), network = sizes or window_and_hop(model), model.network
+    (window, hop), network = sizes or model.window_and_hop, model.network
 
     def examples(batch: int) -> dict[str, Tensor]:
         if network.takes_waveform:
@@ -72,13 +70,7 @@ def _frame_network(
 
 def _classifier(path: Path, model: Classifier) -> Entry:
     def probabilities(network: Network, inputs: Tensor) -> Tensor:
-        if not isinstance(network, Segmentation):
-            return model.activate(network(inputs))
-        # The sigmoids of its logits, without the boolean indexing that the exporter cannot follow.
-        hidden = network.hidden(inputs)
-        at_least = torch.from_numpy(CODING.members.sum(axis=1, keepdims=True) >= [1, 2]).float()
-        counted = network.head(hidden).softmax(dim=2) @ at_least
-        return torch.cat([counted, network.three_voices_head(hidden).sigmoid()], dim=2)
+        return model.activate(network(inputs))
 
     outputs = {"labels": model.labels, "exclusive": model.exclusive, "background": model.background}
     return _frame_network(path, model, probabilities, "probabilities") | outputs
@@ -97,12 +89,11 @@ def _embedder(path: Path, model: Embedder) -> Entry:
             "frontend": _front_end(model.extractor),
         }
     assert isinstance(model, NetworkEmbedder)
-    if isinstance(
-        model.network, ChunkSincNet
-    ):  # its chunks are independent, and a whole window's take gigabytes
+    if isinstance(model.network, ChunkSincNet):
+        # Its chunks are independent, and a whole window's take gigabytes.
         sizes = model.network.shortest_input, model.network.stride
         return _frame_network(
-            path, model, lambda net, chunks: net._embed(chunks)[:, None], "embeddings", sizes
+            path, model, lambda net, chunks: net.embed(chunks)[:, None], "embeddings", sizes
         )
     return _frame_network(path, model, lambda network, inputs: network(inputs), "embeddings")
 
@@ -127,7 +118,7 @@ def _sond(path: Path, diarizer: Diarizer, voice_counts: int) -> Entry:
 
     classes = [np.flatnonzero(members).tolist() for members in power_set(slots, model.max_overlap).members]
     return write_graph(path, model.network, logits, examples, "logits") | {
-        **_timing(grid, window, round(_HOP_SHARE * window), 1),
+        **_timing(grid, window, round(HOP_SHARE * window), 1),
         "power_set": classes,
     }
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
 from frametk.inference.clustering import cluster_speakers
-from frametk.inference.embedder import unit
 from frametk.inference.evidence import Evidence, smooth
 from frametk.inference.profiles import profiles_from
 from frametk.inference.sond import SondModel
+from frametk.settings.values import Between, Count, Share
 from frametk.timeline import Turn
 
 Method = Literal["clustering", "clustering_osd", "sond"]
@@ -22,12 +22,12 @@ class Decisions:
     """The settings that stage 8 tunes for DER."""
 
     method: Method = "sond"
-    sond_passes: int = 2
-    merge_threshold: float = 0.152
-    speech_threshold: float = 0.5
-    overlap_threshold: float = 0.5
-    smoothing_seconds: float = 0.0
-    enrolled_threshold: float = 0.5  # the cosine from which a speaker is an enrolled person
+    sond_passes: Count = 2
+    merge_threshold: Annotated[float, Between(0, 4)] = 0.152
+    speech_threshold: Share = 0.5
+    overlap_threshold: Annotated[float, Between(0, 2)] = 0.5  # above 1 there is no overlap
+    smoothing_seconds: Annotated[float, Between(0, 60)] = 0.0
+    enrolled_threshold: Annotated[float, Between(-2, 2)] = 0.5  # the cosine from which a speaker is enrolled
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,16 @@ class SpeakerScores:
         speakers, voices = (
             smooth(v, evidence.grid, decisions.smoothing_seconds) for v in (self.speakers, self.voices)
         )
-        further = (
-            0
-            if decisions.method == "clustering"
-            else (voices[:, 1:] >= decisions.overlap_threshold).sum(axis=1)
+        ranks = (-speakers).argsort(axis=1, kind="stable").argsort(axis=1)
+        further = voices[:, 1:] * (decisions.method != "clustering")
+        if decisions.method == "sond":
+            # A further speaker saves a miss if they speak, and costs a false alarm if there are fewer voices.
+            likeliest = np.sort(speakers, axis=1)[:, ::-1][:, 1 : voices.shape[1]]
+            further = (further[:, : likeliest.shape[1]] + likeliest) / 2
+        counts = (voices[:, 0] >= decisions.speech_threshold) * (
+            1 + (further > decisions.overlap_threshold).sum(axis=1)
         )
-        counts = (voices[:, 0] >= decisions.speech_threshold) * (1 + further)
-        return (-speakers).argsort(axis=1, kind="stable").argsort(axis=1) < counts[:, None]
+        return ranks < counts[:, None]
 
     @staticmethod
     def names(activity: np.ndarray) -> list[str]:
@@ -77,12 +80,18 @@ class SpeakerScores:
         return evidence.grid.turns(activity, self.names(activity), evidence.seconds)
 
 
+def _cosines(evidence: Evidence, profiles: np.ndarray) -> np.ndarray:
+    """(frames, speakers), of the speech around each frame. In place, since hours of embeddings are large."""
+    stretches = evidence.embeddings * evidence.voices[:, :1]
+    smooth(stretches, evidence.grid, _COMPARED_SECONDS, out=stretches)
+    return stretches @ profiles.T / np.sqrt(np.vecdot(stretches, stretches) + 1e-18)[:, None]
+
+
 def score_speakers(
     evidence: Evidence, profiles: np.ndarray, sond: SondModel, decisions: Decisions
 ) -> SpeakerScores:
     if decisions.method != "sond" or not len(profiles):
-        stretches = smooth(evidence.embeddings * evidence.voices[:, :1], evidence.grid, _COMPARED_SECONDS)
-        return SpeakerScores(unit(stretches) @ profiles.T, evidence.voices)
+        return SpeakerScores(_cosines(evidence, profiles), evidence.voices)
     scores = SpeakerScores(*sond(evidence, profiles))
     for _ in range(decisions.sond_passes - 1):
         profiles = profiles_from(evidence.embeddings, scores.activity(evidence, Decisions()))

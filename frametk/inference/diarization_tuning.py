@@ -16,7 +16,7 @@ from frametk.settings import Score
 
 _CANDIDATES: dict[str, Sequence[float]] = {
     "speech_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
-    "overlap_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.01),  # the last adds no overlap at all
+    "overlap_threshold": (0.2, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9, 1.01),  # the last adds none
     "smoothing_seconds": (0.0, 0.12, 0.2, 0.36, 0.6),
 }
 _SOND_THRESHOLD_REACH = 1.35  # either way from its start, since each new first pass costs SOND a run

@@ -8,10 +8,11 @@ from scipy.ndimage import uniform_filter1d
 
 from frametk.data.labels import at_times
 from frametk.inference.embedder import Embedder
-from frametk.inference.frame_model import Signal
+from frametk.inference.signal import Signal
 from frametk.timeline import FrameGrid, Turn, labels_of, runs
 
 _NEIGHBOUR_SECONDS = 0.4
+_BLOCK_FRAMES = 1 << 14  # hours of embeddings take most of the memory, so they are never copied whole
 _HALF_TRUSTED_SECONDS = 40.0  # of speech, at which the recording's scatter counts as much as an even one
 _FULLY_TRUSTED_SECONDS = 200.0  # more adds nothing, so thresholds tuned on minutes hold for hours
 
@@ -33,7 +34,7 @@ class Evidence:
         embeddings = embedder(signal)[: None if len(voices) else 0]
         voices = at_times(voices, voices_grid, embedder.grid.centres(len(embeddings)))
         matrix = whitener(embeddings, one_voice(voices), embedder.grid)
-        return cls(embeddings @ matrix, voices, embedder.grid, signal.seconds, matrix)
+        return cls(whiten(embeddings, matrix), voices, embedder.grid, signal.seconds, matrix)
 
     def activity(self, turns: Sequence[Turn]) -> np.ndarray:
         """(frames, speakers) booleans."""
@@ -59,8 +60,13 @@ def whitener(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.n
     """
     width, size = grid.frames_in(_NEIGHBOUR_SECONDS), embeddings.shape[1]
     scatter, pairs = np.zeros((size, size)), 0
-    for first, stop in runs(alone):
-        sums = np.cumsum(embeddings[first:stop], axis=0, dtype=np.float64)
+    blocks = (
+        embeddings[start : min(start + _BLOCK_FRAMES, stop)]
+        for first, stop in runs(alone)
+        for start in range(first, stop, _BLOCK_FRAMES)
+    )
+    for block in blocks:
+        sums = np.cumsum(block, axis=0, dtype=np.float64)
         differences = (
             sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]
             if len(sums) > 2 * width
@@ -75,7 +81,16 @@ def whitener(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.n
     return (axes / np.sqrt(variances) @ axes.T).astype(np.float32)
 
 
-def smooth(values: np.ndarray, grid: FrameGrid, seconds: float) -> np.ndarray:
+def whiten(embeddings: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """In place."""
+    for first in range(0, len(embeddings), _BLOCK_FRAMES):
+        embeddings[first : first + _BLOCK_FRAMES] @= matrix
+    return embeddings
+
+
+def smooth(values: np.ndarray, grid: FrameGrid, seconds: float, out: np.ndarray | None = None) -> np.ndarray:
     """A centred moving average along the first axis, over at most that long."""
     reach = (int(seconds / grid.step_seconds + 1e-6) - 1) // 2
-    return uniform_filter1d(values, 2 * reach + 1, axis=0, mode="nearest") if reach > 0 else values
+    return (
+        uniform_filter1d(values, 2 * reach + 1, axis=0, output=out, mode="nearest") if reach > 0 else values
+    )

@@ -46,6 +46,16 @@ class FrameModel:
             return least
         return settings.length_samples + (least - 1) * settings.lfr_n * settings.hop_samples
 
+    @property
+    def window_and_hop(self) -> tuple[int, int]:
+        """In the network's inputs. A hop is whole frames, and no more than a window gives."""
+        network = self.network
+        window = max(
+            self.input_grid.frames_in(self.window_seconds), network.shortest_input + 2 * network.stride
+        )
+        frames = min(round(window * self.hop_share) // network.stride, network.output_frames(window))
+        return window, max(frames, 1) * network.stride
+
     def _rows(self, signal: Signal) -> Rows:
         if self.network.takes_waveform:
             return signal.waveform(self.extractor.sample_rate)
@@ -64,10 +74,7 @@ class FrameModel:
         device = next(network.parameters()).device
         if len(inputs) < network.shortest_input:
             return self.activate(torch.zeros(0, network.outputs)).numpy()
-        window = self.input_grid.frames_in(self.window_seconds)
-        window = max(window, network.shortest_input + 2 * network.stride)
-        # A hop must not outrun the frames that a window gives.
-        hop = min(round(window * self.hop_share), network.output_frames(window) * network.stride)
+        window, hop = self.window_and_hop
         return run_windows(
             lambda batch: self.activate(network(batch.to(device)).float()),
             inputs,

@@ -14,16 +14,6 @@ _LEVEL_FRAMES_PER_SECOND = 10
 _LEVEL_MEMORY_SECONDS = 3600
 
 
-def window_and_hop(model: FrameModel) -> tuple[int, int]:
-    """In the network's inputs, as `FrameModel.run` lays them out."""
-    network = model.network
-    window = max(
-        model.input_grid.frames_in(model.window_seconds), network.shortest_input + 2 * network.stride
-    )
-    frames = min(round(window * model.hop_share) // network.stride, network.output_frames(window))
-    return window, max(frames, 1) * network.stride
-
-
 class _Excerpt(Signal):
     """Part of a stream, with the dither and the context that its features have in the whole."""
 
@@ -70,7 +60,7 @@ class LiveFrames:
 
     def __init__(self, model: Classifier, level: bool) -> None:
         self._model, self._stride = model, model.network.stride
-        self._window, self._hop = window_and_hop(model)
+        self._window, self._hop = model.window_and_hop
         extractor, settings = model.extractor, model.extractor.settings
         self._level = _Level(extractor.sample_rate) if level else None
         # n rows of input take `n * row_samples + extra_samples`, and depend on `context` rows before them.

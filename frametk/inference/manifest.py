@@ -15,7 +15,7 @@ from frametk.errors import UserError
 from frametk.files import read_versioned_json, walk_files, write_json
 from frametk.settings.values import Between
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ANY_NUMBER = Between(-3600, 3600)  # the limits of one whose type states none
 
 
@@ -50,7 +50,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"{path} is damaged or was edited. Copy or pack it again or, to keep an edit, delete its "
             '"checksum" entry.'
         )
-    for name, checksum in checked(manifest.get("files", {}), dict[str, str], f"{path}: files").items():
+    for name, checksum in checked(manifest.get("files"), dict[str, str], f"{path}: files").items():
         if not (file := folder / name).is_file():
             raise UserError(f"The packed model is incomplete: {file} is missing. Copy or pack it again.")
         if _file_checksum(file) != checksum:

@@ -129,7 +129,7 @@ class SpeakerModel:
             embedder = load_embedder(folder / "speaker", device, trust_code)
             names = checked(entry["speakers"], list[str], f"{place}.speakers")
             gallery = Gallery.load(names, folder / "profiles.safetensors", embedder.size)
-            return cls(embedder, gallery, checked(entry.get("pauses", {}), Pauses, f"{place}.pauses"))
+            return cls(embedder, gallery, checked(entry["pauses"], Pauses, f"{place}.pauses"))
 
 
 @dataclass

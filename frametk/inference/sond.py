@@ -12,13 +12,13 @@ from torch.nn import functional
 from frametk.data.powerset import power_set
 from frametk.files import read_json, write_json
 from frametk.inference.embedder import Embedder, NetworkEmbedder
-from frametk.inference.evidence import Evidence
-from frametk.inference.frame_model import Signal
+from frametk.inference.evidence import Evidence, whiten
+from frametk.inference.signal import Signal
 from frametk.inference.windows import run_windows
 from frametk.models.network import load_network, save_network
 from frametk.models.sond_base import SondInputs, SondNetwork
 
-_HOP_SHARE = 0.75
+HOP_SHARE = 0.75
 _RANKING_FRAMES = 13
 
 
@@ -43,15 +43,19 @@ class SondModel:
         """(frames, speakers) probabilities of speaking, and (frames, k) of at least 1, 2, ... k voices."""
         device = next(self.network.parameters()).device
         all_profiles = torch.from_numpy(profiles).to(device)
-        size, speakers = profiles.shape[1], len(profiles)
+        speakers = len(profiles)
         coding = power_set(min(speakers, self.max_speakers), self.max_overlap)
         members = torch.from_numpy(coding.members).to(device, torch.float32)
         at_least = (
             members.sum(dim=1, keepdim=True) > torch.arange(coding.max_overlap, device=device)
         ).float()
 
-        def marginals(windows: Tensor) -> Tensor:
-            embeddings, voices = windows.to(device).tensor_split([size], dim=2)
+        heard = evidence.embeddings if evidence.encoded is None else evidence.encoded
+
+        def marginals(frames: Tensor) -> Tensor:
+            embeddings, voices = (
+                torch.from_numpy(rows[frames.numpy()]).to(device) for rows in (heard, evidence.voices)
+            )
             slots = self._slots(embeddings, all_profiles)
             present = torch.ones_like(slots, dtype=torch.bool)
             logits = self.network.logits(
@@ -64,10 +68,8 @@ class SondModel:
                 speaking = classes @ members @ functional.one_hot(slots, speakers).float()
                 return torch.cat([speaking, classes @ at_least], dim=2)
 
-        heard = evidence.embeddings if evidence.encoded is None else evidence.encoded
-        inputs = torch.from_numpy(np.concatenate([heard, evidence.voices], axis=1))
         window = evidence.grid.frames_in(self.window_seconds)
-        outputs = run_windows(marginals, inputs, window, round(_HOP_SHARE * window))
+        outputs = run_windows(marginals, torch.arange(len(heard)), window, round(HOP_SHARE * window))
         return outputs[:, :speakers], outputs[:, speakers:]
 
     def with_encoded(self, evidence: Evidence, signal: Signal, embedder: Embedder) -> Evidence:
@@ -75,7 +77,7 @@ class SondModel:
         if not self.network.encoder or not isinstance(embedder, NetworkEmbedder):
             return evidence
         encoded = replace(embedder, network=self.network.encoder)(signal)[: len(evidence.voices)]
-        return replace(evidence, encoded=encoded @ evidence.whitener)
+        return replace(evidence, encoded=whiten(encoded, evidence.whitener))
 
     def save(self, folder: Path) -> None:
         write_json(

@@ -74,7 +74,7 @@ class ChunkSincNet(Network):
     def output_frames(self, inputs: int) -> int:
         return (inputs - self.shortest_input) // self.stride + 1
 
-    def _embed(self, chunks: Tensor) -> Tensor:
+    def embed(self, chunks: Tensor) -> Tensor:
         return self.head(self.body(self.bank.pooled(self.input_norm(chunks), _peaks)))
 
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
@@ -83,5 +83,5 @@ class ChunkSincNet(Network):
             lengths = torch.full((len(inputs),), inputs.shape[1], device=inputs.device)
         valid = valid_frames((lengths - self.shortest_input) // self.stride + 1, chunks.shape[1])
         batches = [chunks[valid]] if self.training else chunks[valid].split(_CHUNKS_AT_ONCE)
-        embeddings = torch.cat([self._embed(batch) for batch in batches])
+        embeddings = torch.cat([self.embed(batch) for batch in batches])
         return embeddings.new_zeros(*valid.shape, self.outputs).index_put_((valid,), embeddings)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -69,9 +70,10 @@ class Segmentation(Network):
             rows = [self(row[None, :length])[0] for row, length in zip(inputs, lengths.tolist(), strict=True)]
             return pad_sequence(rows, batch_first=True)
         hidden = self.hidden(inputs)
-        classes, sizes = self.head(hidden).float(), torch.from_numpy(CODING.members.sum(axis=1))
-        at_least = [
-            classes[..., sizes >= n].logsumexp(dim=2) - classes[..., sizes < n].logsumexp(dim=2)
-            for n in (1, 2)
-        ]
+        classes, sizes = self.head(hidden).float(), CODING.members.sum(axis=1)
+
+        def of_sets(chosen: np.ndarray) -> Tensor:
+            return classes[..., np.flatnonzero(chosen).tolist()].logsumexp(dim=2)
+
+        at_least = [of_sets(sizes >= n) - of_sets(sizes < n) for n in (1, 2)]
         return torch.stack([*at_least, self.three_voices_head(hidden)[..., 0].float()], dim=2)

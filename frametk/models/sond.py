@@ -13,6 +13,7 @@ from frametk.models.sond_base import IMPOSSIBLE, SondInputs, SondNetwork
 _LARGEST_SET = 6
 _LEAST_PROBABILITY = 1e-4
 _RIDGE = 0.1
+_HALF_TRUSTED_FRAMES = 2.0
 
 
 class CompactSond(SondNetwork):
@@ -23,26 +24,36 @@ class CompactSond(SondNetwork):
     `shape.outputs` is the number of the detector's outputs.
     """
 
-    def __init__(self, shape: Shape, channels: int, dilations: list[int], cosine_frames: list[int]) -> None:
+    def __init__(
+        self, shape: Shape, channels: int, dilations: list[int], cosine_frames: list[int], gated_frames: int
+    ) -> None:
         super().__init__(shape)
-        self.encoder, self.cosine_frames = None, cosine_frames
-        self.first = ConvBlock(5 * len(cosine_frames) + 2 * shape.outputs + 1, channels, (3, 1))
+        self.encoder, self.cosine_frames, self.gated_frames = None, cosine_frames, gated_frames
+        self.first = ConvBlock(5 * (len(cosine_frames) + 2) + 2 * shape.outputs + 1, channels, (3, 1))
         self.blocks = nn.ModuleList(
             ConvBlock(channels, channels, (3, 1), dilation=step) for step in dilations
         )
         self.exchanges = nn.ModuleList(nn.Linear(channels, channels) for _ in dilations)
+        self.context = nn.Linear(channels, channels)
         self.speaker_head = nn.Linear(channels, 1)
         self.size_head = nn.Linear(channels + shape.outputs, _LARGEST_SET)
         nn.init.zeros_(self.size_head.weight)
 
-    def _evidence(self, embeddings: Tensor, profiles: Tensor, present: Tensor) -> Tensor:
+    def _stretches(self, embeddings: Tensor, voices: Tensor) -> list[Tensor]:
+        """Embeddings of all that is around each frame, then of only the overlapped and the solo speech there."""
+        stretches = [functional.normalize(window_sums(embeddings, n), dim=2) for n in self.cosine_frames]
+        overlapped, solo = voices[..., 1:2], (voices[..., :1] - voices[..., 1:2]).clamp(min=0)
+        for gate, width in ((overlapped, self.gated_frames), (solo, 2 * self.gated_frames)):
+            heard = window_sums(gate, width)
+            trust = heard / (heard + _HALF_TRUSTED_FRAMES)
+            stretches.append(functional.normalize(window_sums(embeddings * gate, width), dim=2) * trust)
+        return stretches
+
+    def _evidence(self, embeddings: Tensor, voices: Tensor, profiles: Tensor, present: Tensor) -> Tensor:
         """(batch, speakers, frames, 5 * stretches + 1), in float32 since cosines differ in their last digits."""
         with torch.autocast(embeddings.device.type, enabled=False):
             profiles = functional.normalize(profiles, dim=2) * present[..., None]
-            stretches = (
-                functional.normalize(window_sums(embeddings, width), dim=2) for width in self.cosine_frames
-            )
-            cosines = torch.stack([profiles @ each.mT for each in stretches], dim=3)
+            cosines = torch.stack([profiles @ each.mT for each in self._stretches(embeddings, voices)], dim=3)
             best = (
                 cosines.masked_fill(~present[:, :, None, None], -1)
                 .amax(dim=1, keepdim=True)
@@ -66,7 +77,9 @@ class CompactSond(SondNetwork):
         slot = torch.arange(filled.shape[0], device=filled.device) if is_traced else filled.nonzero()[:, 0]
         row = slot // present.shape[1]
         shared = torch.cat([voices, voice_logits], dim=2)[row]
-        hidden = torch.cat([self._evidence(embeddings, profiles, present).flatten(0, 1)[slot], shared], dim=2)
+        hidden = torch.cat(
+            [self._evidence(embeddings, voices, profiles, present).flatten(0, 1)[slot], shared], dim=2
+        )
         in_row = row == torch.arange(present.shape[0], device=row.device)[:, None]
         averaging = (in_row & filled[slot]).float() / present.sum(dim=1, keepdim=True)
 
@@ -77,7 +90,11 @@ class CompactSond(SondNetwork):
             return as_frames(block(as_map(values, values.shape[2]), None)[0])
 
         hidden = convolve(self.first, hidden)
-        for block, exchange in zip(self.blocks, self.exchanges, strict=True):
+        speech = voices[row, :, :1]
+        for depth, (block, exchange) in enumerate(zip(self.blocks, self.exchanges, strict=True)):
+            # Early on, add how much this speaker talks in the whole window, and how much of it overlaps.
+            if depth == len(self.blocks) // 3:
+                hidden = hidden + self.context(speech.mT @ hidden / (speech.sum(dim=1, keepdim=True) + 1))
             hidden = convolve(block, hidden + exchange(mean_over_speakers(hidden)).index_select(0, row))
 
         members = embeddings.new_zeros(filled.shape[0], embeddings.shape[1])

@@ -3,6 +3,7 @@
 Each set's folder in sets/ holds its lists, what `detect` found, and an RTTM for each diarization system.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import torch
 
-from frametk.data.corpus import Recording
+from frametk.data.corpus import Recording, clip_turns
 from frametk.data.lists import read_recordings, real_and_simulated, write_recordings
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json
@@ -19,12 +20,13 @@ from frametk.inference.device import choose_device
 from frametk.inference.diarization import Decisions
 from frametk.inference.event_tuning import Scored, threshold_curves, tune_events
 from frametk.inference.events import EventDecoder, Rule
+from frametk.inference.evidence import Evidence
 from frametk.inference.frame_model import Classifier
 from frametk.inference.packed import Diarizer, PackedModel, load_embedder
 from frametk.inference.sond import SondModel
-from frametk.progress import say, track
+from frametk.progress import say
 from frametk.stages.diarization_systems import Meetings, Systems
-from frametk.timeline import FrameGrid, Turn, speech_and_overlap
+from frametk.timeline import FrameGrid, speech_and_overlap
 
 _EVENT_F1_WEIGHT = 0.25  # enough to keep events whole, without giving up frames for it
 
@@ -55,30 +57,32 @@ def _within_regions(scored: Scored, recording: Recording, grid: FrameGrid) -> Sc
     if recording.regions is None:
         return scored
     labelled = recording.labelled(grid.centres(len(scored.probabilities)))
-    pieces = (
-        Turn(max(t.start, start), min(t.end, end), t.label)
-        for t in scored.reference
-        for start, end in recording.regions
-    )
-    return Scored(
-        scored.probabilities * labelled[:, None], [t for t in pieces if t.end > t.start], scored.seconds
-    )
+    reference = [turn for turn in clip_turns(scored.reference, recording.regions) if turn.end > turn.start]
+    return Scored(scored.probabilities * labelled[:, None], reference, scored.seconds)
 
 
-def _analyse(model: PackedModel, name: str, recordings: Sequence[Recording]) -> tuple[list[Scored], Meetings]:
-    scored, meetings = [], []
-    for recording in track(recordings, f"Running the networks on {name}", len(recordings)):
-        signal = model.read(recording.audio)
-        probabilities = model.classifier(signal)
-        reference = speech_and_overlap(recording.turns) if model.diarizer else recording.turns
-        scored.append(
-            _within_regions(
-                Scored(probabilities, reference, recording.seconds), recording, model.classifier.grid
-            )
-        )
-        if model.diarizer:
-            meetings.append((recording, model.diarizer.listen(signal, probabilities, model.classifier.grid)))
-    return scored, meetings
+@functools.lru_cache(1)
+def _packed(folder: Path, device: str) -> PackedModel:
+    """Loaded where it runs, once in each process."""
+    return PackedModel.load(folder, choose_device(device), trust_code=True)
+
+
+def _listen(job: Job, recording: Recording) -> tuple[Scored, Evidence | None]:
+    model = _packed(job.out / "model", job.config.runtime.device)
+    signal, grid = model.read(recording.audio), model.classifier.grid
+    probabilities = model.classifier(signal)
+    reference = speech_and_overlap(recording.turns) if model.diarizer else recording.turns
+    scored = _within_regions(Scored(probabilities, reference, recording.seconds), recording, grid)
+    return scored, model.diarizer.listen(signal, probabilities, grid) if model.diarizer else None
+
+
+def _analyse(job: Job, name: str, recordings: Sequence[Recording]) -> tuple[list[Scored], Meetings]:
+    listen = functools.partial(_listen, job)
+    heard = list(job.map(listen, recordings, f"Running the networks on {name}", networks=True))
+    meetings = [
+        (recording, evidence) for recording, (_, evidence) in zip(recordings, heard, strict=True) if evidence
+    ]
+    return [scored for scored, _ in heard], meetings
 
 
 def _write_detections(
@@ -111,7 +115,8 @@ def run(job: Job) -> None:
     everything = [recording for recordings in sets.values() for recording in recordings]
     systems = Systems(job.config, model.diarizer.sond, everything) if model.diarizer else None
 
-    scored, meetings = _analyse(model, "dev", sets["dev"])
+    model.save(job.out / "model")
+    scored, meetings = _analyse(job, "dev", sets["dev"])
     say("  tuning on dev")
     classifier, weight = model.classifier, 0.0 if systems else _EVENT_F1_WEIGHT
     model.decoder = tune_events(
@@ -124,10 +129,11 @@ def run(job: Job) -> None:
 
     for name, recordings in sets.items():
         if name != "dev":
-            scored, meetings = _analyse(model, name, recordings)
+            scored, meetings = _analyse(job, name, recordings)
         _write_detections(job.out / "sets" / name, model, recordings, scored)
         if systems:
             systems.write_rttms(job.out / "sets" / name, meetings)
+    _packed.cache_clear()
 
     tuned: dict[str, Any] = (
         systems.summary() if systems else {"diarize": {}, "oracle": {}, "packed": None, "notes": []}

@@ -15,7 +15,6 @@ from frametk.inference.device import choose_device
 from frametk.inference.embedder import Embedder
 from frametk.inference.frame_model import Classifier
 from frametk.inference.packed import load_embedder
-from frametk.inference.signal import Signal
 from frametk.tasks.sond_meetings import store_evidence
 
 _MOST_SEEN_SECONDS = 4 * 3600.0
@@ -41,8 +40,7 @@ def _models(features: Path, speaker: Path, frames: Path, device_name: str) -> tu
 def _embed(job: Job, subset: str, recording: Recording) -> dict[str, object]:
     folders = (job.inputs[name] for name in ("features", "speaker", "frames"))
     embedder, osd = _models(*folders, job.config.runtime.device)
-    signal = Signal.from_file(recording.audio, osd.extractor)
-    return store_evidence(signal, embedder, osd, job.out, subset, recording.id)
+    return store_evidence(recording, embedder, osd, job.out, subset)
 
 
 def run(job: Job) -> None:

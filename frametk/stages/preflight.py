@@ -53,12 +53,15 @@ def check_networks(config: Config) -> None:
     from frametk.data.powerset import PowerSet
     from frametk.frontend.extractor import FeatureExtractor
     from frametk.inference.device import choose_device
+    from frametk.inference.manifest import read_manifest
     from frametk.inference.packed import open_embedder
     from frametk.models.network import Shape, build_network, network_class
 
     choose_device(config.runtime.device)
     if config.power_set:
         PowerSet(config.power_set.max_speakers, config.power_set.max_overlap)
+    if config.start_from:
+        read_manifest(config.start_from)
     if config.start_from and not config.identification:
         _check_front_end(config.start_from, config.frontend)
     if config.speaker and config.speaker.from_:

@@ -65,10 +65,6 @@ class StoredSet:
         first, last = frames[[0, -1]] if len(frames) else (0, 0)
         return stored[first : last + 1][frames - first]
 
-    def labelled(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
-        """(times,) booleans: where `activity` is known. Elsewhere a UEM says that nobody has listened."""
-        return recording.labelled(seconds)
-
     def labelled_activity(self) -> Iterator[np.ndarray]:
         """Of every labelled frame of the set, in blocks."""
         for recording in self.recordings:

@@ -9,7 +9,6 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.tensorboard import SummaryWriter
 
-from frametk.data.labels import PADDING
 from frametk.data.powerset import power_set
 from frametk.frontend.augment import augment_features, stripes
 from frametk.inference.diarization import Decisions, SpeakerScores
@@ -21,6 +20,7 @@ from frametk.progress import say
 from frametk.settings import FeatureAugment, Sond
 from frametk.tasks.sond_augment import Slots, augment_profiles
 from frametk.tasks.sond_meetings import Meeting
+from frametk.training import processes
 from frametk.training.loop import Batch, Task
 
 _FEWER_SPEAKERS_PROBABILITY = 0.15  # or recordings of one or two people would be new to the network
@@ -33,26 +33,23 @@ _CONFUSION_HINT = (
 )
 
 
+def _error_counts(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """For (frames, speakers) booleans whose columns already correspond. They add up over recordings."""
+    true, found, right = truth.sum(axis=1), predicted.sum(axis=1), (truth & predicted).sum(axis=1)
+    of_speakers = [true, (true - found).clip(0), (found - true).clip(0), np.minimum(true, found) - right]
+    of_speech = [true > 0, (true > 0) & (found == 0), (true == 0) & (found > 0)]
+    return np.sum([*of_speakers, *of_speech], axis=1)
+
+
+def _error_rates(counts: np.ndarray) -> dict[str, float]:
+    """DER, its parts and those of speech detection, in percent."""
+    mi, fa, cf = (100 * counts[1:4] / max(counts[0], 1)).tolist()
+    sad_mr, sad_fr = (100 * counts[5:] / max(counts[4], 1)).tolist()
+    return {"der": mi + fa + cf, "mi": mi, "fa": fa, "cf": cf, "sad_mr": sad_mr, "sad_fr": sad_fr}
+
+
 def frame_errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """DER and its parts in percent, for (frames, speakers) booleans whose columns already correspond."""
-    true_count, predicted_count, right = (
-        truth.sum(axis=1),
-        predicted.sum(axis=1),
-        (truth & predicted).sum(axis=1),
-    )
-    speaker_time, speech_time = max(true_count.sum(), 1), max(np.count_nonzero(true_count), 1)
-    errors = {
-        "mi": np.maximum(true_count - predicted_count, 0).sum() / speaker_time,
-        "fa": np.maximum(predicted_count - true_count, 0).sum() / speaker_time,
-        "cf": (np.minimum(true_count, predicted_count) - right).sum() / speaker_time,
-    }
-    speech = {
-        "sad_mr": np.sum((true_count > 0) & (predicted_count == 0)) / speech_time,
-        "sad_fr": np.sum((true_count == 0) & (predicted_count > 0)) / speech_time,
-    }
-    return {
-        name: 100 * float(value) for name, value in ({"der": sum(errors.values())} | errors | speech).items()
-    }
+    return _error_rates(_error_counts(truth, predicted))
 
 
 class SondTask(Task):
@@ -76,30 +73,28 @@ class SondTask(Task):
     ) -> None:
         self.model, self.train, self.dev, self.settings, self.unfrozen = model, train, dev, settings, unfrozen
         self.module = model.network
-        frames = np.array([meeting.labelled.sum() for meeting in train])
+        frames = np.array([len(meeting.labelled) for meeting in train])
         self.weights = frames / frames.sum()
         self._high_confusions = 0  # evaluations in a row
 
-    def _slots(
-        self, rng: np.random.Generator, meeting: Meeting, chunk: slice, size: int
-    ) -> tuple[Slots, np.ndarray]:
+    def _slots(self, rng: np.random.Generator, meeting: Meeting, chunk: slice) -> tuple[Slots, np.ndarray]:
         """The slots of a chunk, and (frames,) booleans for where their labels tell the whole truth."""
-        activity, most = meeting.activity[chunk], self.model.max_speakers
+        (activity, labelled), most = meeting.labels(chunk), self.model.max_speakers
         speakers = sorted(meeting.heard, key=lambda speaker: -activity[:, speaker].sum())[:most]
         if rng.random() < _FEWER_SPEAKERS_PROBABILITY:
             speakers = speakers[: rng.integers(1, 3)]
-        slots = Slots(meeting.draw_profiles(rng, speakers, size), activity[:, speakers])
+        slots = Slots(meeting.draw_profiles(rng, speakers), activity[:, speakers])
         # A speaker without a slot is not silence.
-        counted = meeting.labelled[chunk] & (activity.sum(axis=1) == slots.activity.sum(axis=1))
+        counted = labelled & (activity.sum(axis=1) == slots.activity.sum(axis=1))
         for _ in range(min(int(rng.integers(self.settings.absent_speakers + 1)), most - len(speakers))):
             other = self.train[int(rng.integers(len(self.train)))]
             stranger = int(rng.choice(other.heard))
             if other.speakers[stranger] not in meeting.speakers:
-                slots = slots.with_silent(other.draw_profiles(rng, [stranger], size))
+                slots = slots.with_silent(other.draw_profiles(rng, [stranger]))
         slots = augment_profiles(rng, slots, self.settings, most)
-        return slots.taken(
-            rng.permutation(len(slots.profiles))
-        ) if self.settings.shuffle_speakers else slots, counted
+        if self.settings.shuffle_speakers:
+            slots = slots.taken(rng.permutation(len(slots.profiles)))
+        return slots, counted
 
     def _features(
         self, rng: np.random.Generator, embedder: NetworkEmbedder, meeting: Meeting, chunk: slice
@@ -116,14 +111,13 @@ class SondTask(Task):
         return features[0]
 
     def _example(self, rng: np.random.Generator, meeting: Meeting, frames: int) -> Batch:
-        centre = int(rng.choice(np.flatnonzero(meeting.labelled)))
+        (centre,) = meeting.labelled.draw(rng, 1)
         first = int(np.clip(centre - frames // 2, 0, meeting.frames - frames))
         chunk = slice(first, first + frames)
-        evidence = meeting.evidence(chunk)
-        size = len(evidence.whitener)
-        slots, counted = self._slots(rng, meeting, chunk, size)
+        embeddings, voices = meeting.outputs(chunk)
+        slots, counted = self._slots(rng, meeting, chunk)
         arrays = {
-            "voices": evidence.voices,
+            "voices": voices,
             "profiles": slots.profiles,
             "activity": slots.activity.T,
             "counted": counted,
@@ -131,19 +125,19 @@ class SondTask(Task):
         if self.unfrozen:
             arrays |= {
                 "features": self._features(rng, self.unfrozen, meeting, chunk).numpy(),
-                "whitener": evidence.whitener,
+                "whitener": meeting.whitener(),
             }
         elif masks := self.settings.spec_augment:
             # An embedding's dimensions have no order, so single ones are masked, in the profiles too.
-            kept = rng.random(size) >= rng.uniform(0, masks.band_share)
+            kept = rng.random(meeting.size) >= rng.uniform(0, masks.band_share)
             widest = round(masks.time_mask_seconds / meeting.grid.step_seconds)
             masked = stripes(rng, np.array([frames]), frames, masks.time_masks, widest).numpy().T
             arrays |= {
-                "embeddings": evidence.embeddings * (kept & ~masked),
+                "embeddings": embeddings * (kept & ~masked),
                 "profiles": slots.profiles * kept,
             }
         else:
-            arrays["embeddings"] = evidence.embeddings
+            arrays["embeddings"] = embeddings
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def batch(self, rng: np.random.Generator) -> Batch:
@@ -165,7 +159,7 @@ class SondTask(Task):
         return batch | {
             "activity": activity,
             "present": torch.arange(coding.speakers) < counts[:, None],
-            "classes": classes.masked_fill(~batch["counted"], PADDING),
+            "classes": classes,
         }
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
@@ -187,18 +181,16 @@ class SondTask(Task):
         loss = functional.cross_entropy(logits, classes, reduction="sum") / max(len(classes), 1)
         return sum(losses.values(), loss), {name: value.item() for name, value in losses.items()} | errors
 
+    def _dev_counts(self, meeting: Meeting) -> np.ndarray:
+        evidence, (activity, labelled) = meeting.evidence(), meeting.labels(slice(0, meeting.frames))
+        truth = activity[:, meeting.heard]
+        if self.unfrozen:
+            evidence = self.model.with_encoded(evidence, meeting.signal(), self.unfrozen)
+        scores = SpeakerScores(*self.model(evidence, profiles_from(evidence.embeddings, truth)))
+        return _error_counts(truth[labelled], scores.activity(evidence, Decisions())[labelled])
+
     def evaluate(self) -> dict[str, float]:
-        truths, predictions = [], []
-        slots = max(len(meeting.heard) for meeting in self.dev)
-        for meeting in self.dev:
-            evidence, truth = meeting.evidence(), meeting.activity[:, meeting.heard]
-            if self.unfrozen:
-                evidence = self.model.with_encoded(evidence, meeting.signal(), self.unfrozen)
-            scores = SpeakerScores(*self.model(evidence, profiles_from(evidence.embeddings, truth)))
-            padding = ((0, 0), (0, slots - truth.shape[1]))
-            truths.append(np.pad(truth, padding)[meeting.labelled])
-            predictions.append(np.pad(scores.activity(evidence, Decisions()), padding)[meeting.labelled])
-        errors = frame_errors(np.concatenate(truths), np.concatenate(predictions))
+        errors = _error_rates(processes.total(self._dev_counts, self.dev))
         self._high_confusions = self._high_confusions + 1 if errors["cf"] > _HIGH_CONFUSION_PERCENT else 0
         return errors
 

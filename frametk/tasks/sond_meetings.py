@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from frametk.data.arrays import array_path, open_array, save_array
 from frametk.data.corpus import Recording
-from frametk.data.levels import level_gain
 from frametk.inference.embedder import Embedder, unit
 from frametk.inference.evidence import Evidence
-from frametk.inference.frame_model import Classifier, Signal
+from frametk.inference.frame_model import Classifier
 from frametk.inference.profiles import cleanest_frames
+from frametk.inference.signal import Signal
 from frametk.tasks.chunks import StoredSet
-from frametk.timeline import FrameGrid, labels_of
+from frametk.timeline import FrameGrid, labels_of, runs
 
 _PROFILE_SECONDS = (2.0, 60.0)  # of speech in a training profile, drawn evenly on a log scale
 
@@ -24,16 +25,32 @@ def _whitener_path(folder: Path, subset: str, recording: str) -> Path:
 
 
 def store_evidence(
-    signal: Signal, embedder: Embedder, osd: Classifier, folder: Path, subset: str, recording: str
+    recording: Recording, embedder: Embedder, osd: Classifier, folder: Path, subset: str
 ) -> dict[str, Any]:
     """Returns the entry that `Meeting` needs."""
-    gain = level_gain(signal.samples, signal.extractor.sample_rate)
-    signal = Signal(signal.samples * np.float32(gain), signal.extractor)
+    signal = Signal.from_file(recording.audio, osd.extractor, level=True)
     evidence = Evidence.gather(signal, embedder, osd(signal), osd.grid)
-    frames = np.concatenate([evidence.embeddings, evidence.voices], axis=1)
-    save_array(array_path(folder, subset, recording), frames.astype(np.float16))
-    save_array(_whitener_path(folder, subset, recording), evidence.whitener)
-    return {"gain": gain, "grid": asdict(evidence.grid)}
+    frames = np.concatenate([evidence.embeddings, evidence.voices], axis=1, dtype=np.float16)
+    save_array(array_path(folder, subset, recording.id), frames)
+    save_array(_whitener_path(folder, subset, recording.id), evidence.whitener)
+    return {"gain": signal.gain, "grid": asdict(evidence.grid), "size": embedder.size}
+
+
+class _FrameSet:
+    """Some of a meeting's frames, kept as runs: as few as its turns."""
+
+    def __init__(self, mask: np.ndarray) -> None:
+        firsts, self._stops = runs(mask).T
+        self._counts = np.cumsum(self._stops - firsts)
+
+    def __len__(self) -> int:
+        return int(self._counts[-1]) if len(self._counts) else 0
+
+    def draw(self, rng: np.random.Generator, most: int) -> np.ndarray:
+        """Consecutive members from a random one on, going round after the last."""
+        places = (rng.integers(len(self)) + np.arange(min(most, len(self)))) % len(self)
+        run = np.searchsorted(self._counts, places, side="right")
+        return self._stops[run] - self._counts[run] + places
 
 
 class Meeting:
@@ -41,28 +58,47 @@ class Meeting:
         self._source, self._recording, self._gain = source, recording, np.float32(entry["gain"])
         self._path = array_path(folder, source.subset, recording.id)
         self._whitener_path = _whitener_path(folder, source.subset, recording.id)
-        self.speakers, self.grid = labels_of(recording.turns), FrameGrid(**entry["grid"])
+        self.speakers, self.grid, self.size = (
+            labels_of(recording.turns),
+            FrameGrid(**entry["grid"]),
+            entry["size"],
+        )
         self.frames = len(open_array(self._path))
-        times = self.grid.centres(self.frames)
-        self.labelled = source.labelled(recording, times)
-        self.activity = source.activity(recording, times) & self.labelled[:, None]
-        self.clean = [cleanest_frames(self.activity, speaker) for speaker in range(len(self.speakers))]
-        self.heard = [speaker for speaker, frames in enumerate(self.clean) if len(frames)]
+        activity, labelled = self.labels(slice(0, self.frames))
+        self.labelled = _FrameSet(labelled)
+        self._clean = list(map(_FrameSet, cleanest_frames(activity).T))
+        self.heard = [speaker for speaker, frames in enumerate(self._clean) if len(frames)]
 
-    def evidence(self, frames: slice = slice(None)) -> Evidence:
-        whitener = np.array(open_array(self._whitener_path))
-        stored = np.asarray(open_array(self._path)[frames]).astype(np.float32)
-        embeddings, voices = np.split(stored, [len(whitener)], axis=1)
-        return Evidence(embeddings, voices, self.grid, self._recording.seconds, whitener)
+    def labels(self, chunk: slice) -> tuple[np.ndarray, np.ndarray]:
+        """(frames, speakers) booleans, and (frames,) ones for where they are known."""
+        times = chunk.start * self.grid.step_seconds + self.grid.centres(chunk.stop - chunk.start)
+        labelled = self._recording.labelled(times)
+        return self._source.activity(self._recording, times) & labelled[:, None], labelled
+
+    def outputs(self, chunk: slice) -> list[np.ndarray]:
+        """The whitened embeddings, and the overlap detector's probabilities."""
+        return [
+            part.astype(np.float32)
+            for part in np.split(np.asarray(open_array(self._path)[chunk]), [self.size], axis=1)
+        ]
+
+    def whitener(self) -> np.ndarray:
+        return np.array(open_array(self._whitener_path))
+
+    def evidence(self) -> Evidence:
+        embeddings, voices = self.outputs(slice(None))
+        return Evidence(embeddings, voices, self.grid, self._recording.seconds, self.whitener())
 
     def signal(self, start: float = 0.0, end: float | None = None) -> Signal:
+        if end is None:
+            return Signal.from_file(self._recording.audio, self._source.extractor, level=True)
         return Signal(self._source.samples(self._recording, start, end) * self._gain, self._source.extractor)
 
-    def draw_profiles(self, rng: np.random.Generator, speakers: list[int], size: int) -> np.ndarray:
+    def draw_profiles(self, rng: np.random.Generator, speakers: list[int]) -> np.ndarray:
         """Each from a part of the speaker's clean frames, as a first pass that found only some would make it."""
         stored, profiles = np.asarray(open_array(self._path)), []
-        for clean in (self.clean[speaker] for speaker in speakers):
+        for speaker in speakers:
             count = self.grid.frames_in(float(np.exp(rng.uniform(*np.log(_PROFILE_SECONDS)))))
-            chosen = np.roll(clean, rng.integers(len(clean)))[:count]
-            profiles.append(stored[chosen, :size].mean(axis=0, dtype=np.float32))
+            chosen = torch.from_numpy(stored[self._clean[speaker].draw(rng, count), : self.size])
+            profiles.append(chosen.float().mean(dim=0).numpy())  # torch widens float16 far faster than numpy
         return unit(np.array(profiles))

@@ -9,7 +9,7 @@ from frametk.data.corpus import Recording
 from frametk.data.powerset import power_set
 from frametk.data.turn_taking import draw_turns
 from frametk.inference.clustering import cluster_speakers
-from frametk.inference.diarization import Decisions, Given, diarize
+from frametk.inference.diarization import Decisions, Given, SpeakerScores, diarize
 from frametk.inference.diarization_tuning import DiarizationTuner
 from frametk.inference.embedder import unit
 from frametk.inference.evidence import Evidence, smooth, whitener
@@ -53,6 +53,25 @@ def test_speakers_are_counted_from_seconds_to_an_hour(speakers, rounds, room):
         len(cluster_speakers(evidence_of(*taking_turns(speakers, rounds), room), Decisions().merge_threshold))
         == speakers
     )
+
+
+def test_audio_that_repeats_for_hours_has_no_more_speakers():
+    once = evidence_of(*taking_turns(4, 5), room=1)
+    looped = replace(once, embeddings=np.tile(once.embeddings, (72, 1)), voices=np.tile(once.voices, (72, 1)))
+    assert len(cluster_speakers(looped, Decisions().merge_threshold)) == 4
+    assert [len(cluster_speakers(looped, 0.15, num_speakers=count)) for count in (2, 6)] == [2, 6]
+
+
+def test_somebody_who_has_the_floor_once_in_an_hour_is_found():
+    turns = [Turn(0, 1800, "a"), Turn(1801, 1821, "b"), Turn(1822, 3600, "a")]
+    assert len(cluster_speakers(evidence_of(turns, 3600, room=1.5), Decisions().merge_threshold)) == 2
+
+
+def test_a_second_speaker_is_added_only_where_that_lowers_the_expected_error():
+    # The same chance of overlap, with one likely second speaker and then with three unlikely ones.
+    speakers = np.array([[1, 0.6, 0, 0], [1, 0.2, 0.2, 0.2]])
+    scores = SpeakerScores(speakers, np.array([[1, 0.6], [1, 0.6]]))
+    assert scores.activity(evidence_of(*taking_turns(1, 1)), Decisions()).sum(axis=1).tolist() == [2, 1]
 
 
 def test_whitening_uncovers_speakers_under_a_strong_nuisance():

@@ -17,6 +17,8 @@ sond:
     fsmn_taps: 31
     scorer_loss_weight: 0.1  # of each scorer's binary cross-entropy
     similarity_loss_weight: 0.1  # of the penalty on similar profiles
+  profile_merge_probability: 0.2
+  spec_augment: {band_share: 0.25}
   optim: {lr: 1e-3}
   train: {steps: 20000, batch_size: 32, evaluations: 20}
   unfrozen_steps: 10000
