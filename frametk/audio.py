@@ -8,7 +8,7 @@ import struct
 import subprocess
 import tempfile
 import wave
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,7 @@ UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a file that was writt
 _BLOCK_SAMPLES = 1 << 20
 _SAMPLE_RATES = range(1000, 1_000_001)
 _MOST_CHANNELS = 256
+_LARGEST_SAMPLE = 2.0**32  # floats on an integer scale stay below it, and their squares stay finite
 
 # libsndfile logs a chunk that is longer than the file, and then reads what there is.
 _SHORT_CHUNK = re.compile(r"(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)")
@@ -152,9 +153,18 @@ def mono_blocks(
         frames -= len(block)
         is_single = channel or file.channels == 1
         mono = np.ascontiguousarray(block[:, (channel or 1) - 1]) if is_single else block.mean(axis=1)
-        if not np.isfinite(mono).all():
-            raise UserError(f"{path} holds samples that are NaN or infinite. Export it again.")
+        if not np.abs(mono).max() < _LARGEST_SAMPLE:
+            raise UserError(f"{path} holds samples that are NaN or infinite, or nearly so. Export it again.")
         yield mono
+
+
+def resampled(blocks: Iterable[np.ndarray], rate: int, new_rate: int) -> Iterator[np.ndarray]:
+    if rate == new_rate:
+        yield from blocks
+        return
+    stream = soxr.ResampleStream(rate, new_rate, 1)
+    yield from map(stream.resample_chunk, blocks)
+    yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 class AudioInfo(NamedTuple):
@@ -183,15 +193,8 @@ def read_audio(
         elif first:
             file.seek(first)
         frames = (file.frames if end is None else round(end * file.samplerate)) - first
-        resampler = (
-            soxr.ResampleStream(file.samplerate, sample_rate, 1) if file.samplerate != sample_rate else None
-        )
-        blocks = [np.zeros(0, np.float32)]
-        for block in mono_blocks(file, path, channel, frames):
-            blocks.append(resampler.resample_chunk(block) if resampler else block)
-        if resampler:
-            blocks.append(resampler.resample_chunk(blocks[0], last=True))
-    return np.concatenate(blocks)
+        blocks = resampled(mono_blocks(file, path, channel, frames), file.samplerate, sample_rate)
+        return np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
 def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:

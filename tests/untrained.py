@@ -9,9 +9,10 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.diarization import Decisions
 from frametk.inference.embedder import NetworkEmbedder
 from frametk.inference.events import CurvePoint, EventDecoder, Rule
-from frametk.inference.frame_model import Classifier, Signal
+from frametk.inference.frame_model import Classifier
 from frametk.inference.gallery import Gallery
 from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel
+from frametk.inference.signal import Signal
 from frametk.inference.sond import SondModel
 from frametk.models.network import Shape, build_network
 

@@ -1,16 +1,15 @@
 """A recording as the networks hear it, in memory that does not follow its length."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import soxr
 import torch
 from torch import Tensor
 
-from frametk.audio import mono_blocks, open_audio
+from frametk.audio import mono_blocks, open_audio, resampled
 from frametk.data.levels import level_gain
 from frametk.data.spool import Spool
 from frametk.frontend.extractor import FeatureExtractor
@@ -46,15 +45,6 @@ def _streamed_features(waveform: Rows, extractor: FeatureExtractor) -> Iterator[
     yield stream.finish().numpy()
 
 
-def _resampled(blocks: Iterable[np.ndarray], rate: int, new_rate: int) -> Iterator[np.ndarray]:
-    if rate == new_rate:
-        yield from blocks
-        return
-    stream = soxr.ResampleStream(rate, new_rate, 1)
-    yield from map(stream.resample_chunk, blocks)
-    yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
-
-
 class Signal:
     """Mono samples at the extractor's rate. Front ends that differ only in CMVN share one set of features."""
 
@@ -70,7 +60,7 @@ class Signal:
     ) -> Self:
         """One channel, counted from 1, or else the mean of all. The file is decoded once."""
         with open_audio(path) as file:
-            blocks = _resampled(mono_blocks(file, path, channel), file.samplerate, extractor.sample_rate)
+            blocks = resampled(mono_blocks(file, path, channel), file.samplerate, extractor.sample_rate)
             return cls(Spool(blocks), extractor, level)
 
     @classmethod
@@ -80,7 +70,7 @@ class Signal:
         """(samples,) at any rate, with full scale at 1. They are not copied or changed."""
         if sample_rate == extractor.sample_rate:
             return cls(samples, extractor, level)
-        blocks = _resampled(_blocks_of(_Converted(samples)), sample_rate, extractor.sample_rate)
+        blocks = resampled(_blocks_of(_Converted(samples)), sample_rate, extractor.sample_rate)
         return cls(Spool(blocks), extractor, level)
 
     @property
@@ -95,7 +85,7 @@ class Signal:
     def waveform(self, sample_rate: int) -> Rows:
         rate = self.extractor.sample_rate
         if sample_rate != rate:
-            return _Converted(Spool(_resampled(_blocks_of(self.waveform(rate)), rate, sample_rate)))
+            return _Converted(Spool(resampled(_blocks_of(self.waveform(rate)), rate, sample_rate)))
         return _Converted(self._samples, lambda samples: samples * self.gain)
 
     def features(self, extractor: FeatureExtractor) -> Rows:

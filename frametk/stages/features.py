@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 from frametk.audio import as_int16, audio_info, wav_writer
-from frametk.data.array_files import row_blocks, write_rows
-from frametk.data.arrays import array_path
+from frametk.data.arrays import array_path, row_blocks, write_rows
 from frametk.data.corpus import Recording
 from frametk.data.lists import real_and_simulated, write_recordings
 from frametk.errors import UserError

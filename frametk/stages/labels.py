@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from frametk.data.array_files import ArrayFile, write_rows
-from frametk.data.arrays import array_path, open_array
+from frametk.data.arrays import ArrayFile, array_path, open_array, write_rows
 from frametk.data.corpus import Recording
 from frametk.data.labels import frame_activity
 from frametk.data.lists import read_recordings

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from frametk.audio import read_audio
-from frametk.data.array_files import ArrayFile, row_blocks
-from frametk.data.arrays import array_path
+from frametk.data.arrays import ArrayFile, array_path, row_blocks
 from frametk.data.corpus import Recording
 from frametk.data.lists import read_recordings
 from frametk.frontend.extractor import FeatureExtractor

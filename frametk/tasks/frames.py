@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from frametk.audio import amplitude, change_speed, rms
 from frametk.data.acoustics import Noises, add_noise, draw
-from frametk.data.array_files import row_blocks
+from frametk.data.arrays import row_blocks
 from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
 from frametk.frontend.augment import augment_features

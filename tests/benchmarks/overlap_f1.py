@@ -14,7 +14,8 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.device import choose_device
 from frametk.inference.event_tuning import Scored, threshold_curves, tune_events
 from frametk.inference.events import EventDecoder, Rule
-from frametk.inference.frame_model import Classifier, Signal
+from frametk.inference.frame_model import Classifier
+from frametk.inference.signal import Signal
 from frametk.scoring.events import score_events
 from frametk.timeline import speech_and_overlap
 

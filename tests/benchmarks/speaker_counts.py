@@ -18,8 +18,8 @@ from frametk.data.voices import load_voices
 from frametk.experiment.experiment import Experiment
 from frametk.inference.device import choose_device
 from frametk.inference.diarization import diarize
-from frametk.inference.frame_model import Signal
 from frametk.inference.packed import PackedModel
+from frametk.inference.signal import Signal
 from frametk.scoring.der import DiarizationErrors, diarization_errors
 from frametk.timeline import labels_of
 

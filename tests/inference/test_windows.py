@@ -8,7 +8,8 @@ from support import RATE, frontend_settings
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.events import EventDecoder, Rule
-from frametk.inference.frame_model import Classifier, Signal
+from frametk.inference.frame_model import Classifier
+from frametk.inference.signal import Signal
 from frametk.inference.windows import run_windows
 from frametk.models.convnet import ConvNet
 from frametk.models.network import Shape

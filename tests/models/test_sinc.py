@@ -9,7 +9,7 @@ from support import RATE, config_of
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.embedder import NetworkEmbedder
 from frametk.inference.filters import inspect_filters
-from frametk.inference.frame_model import Signal
+from frametk.inference.signal import Signal
 from frametk.inference.windows import run_windows
 from frametk.models.network import Shape, build_network
 from frametk.models.sinc import FreeConv1d, SincConv1d

@@ -14,8 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from frametk.audio import read_audio, write_audio
 from frametk.data.lists import read_utterances
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.frame_model import Signal
 from frametk.inference.packed import open_embedder
+from frametk.inference.signal import Signal
 from frametk.models.convnet import ConvNet
 from frametk.models.network import Shape
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import RATE, frontend_settings, run_through
 from tiny_recipe import write_corpus, write_recipe
 
-from frametk.data.array_files import ArrayFile, write_rows
+from frametk.data.arrays import ArrayFile, write_rows
 from frametk.data.lists import read_recordings
 from frametk.formats.rttm import write_rttm
 from frametk.frontend.cmvn import Cmvn
