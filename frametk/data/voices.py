@@ -1,14 +1,29 @@
 """Each speaker's pause-trimmed speech as an endless stream, from which meetings and batches are cut."""
 
 import math
+import wave
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from frametk.audio import change_speed, read_audio
+from frametk.audio import INT16_SCALE, change_speed
 from frametk.data.corpus import Utterance
 from frametk.data.lists import read_utterances
+from frametk.files import damaged
+
+
+def _read(path: Path, first: int, count: int, sample_rate: int) -> np.ndarray:
+    """Of a 16-bit WAV file that stage 2 wrote. `read_audio`'s checks would take a third of a batch's time."""
+    try:
+        with path.open("rb") as file, wave.open(file) as reader:
+            scale = reader.getframerate() / sample_rate
+            reader.setpos(round(first * scale))
+            wanted = min(math.ceil(count * scale), reader.getnframes() - reader.tell())
+            samples = np.frombuffer(reader.readframes(wanted), np.int16, wanted)
+    except (wave.Error, EOFError, ValueError, RuntimeError, FileNotFoundError) as error:
+        raise damaged(path, "it is not a whole WAV file") from error
+    return change_speed(samples / np.float32(INT16_SCALE), scale)[:count]
 
 
 class Voice:
@@ -27,11 +42,8 @@ class Voice:
             index = int(np.searchsorted(self._starts, position, side="right")) - 1
             first = position - self._starts[index]
             count = int(min(samples, self._starts[index + 1] - position))
-            rate = self.sample_rate
-            pieces.append(
-                read_audio(self.utterances[index].audio, rate, first / rate, (first + count) / rate)
-            )
-            position, samples = position + count, samples - count
+            pieces.append(_read(self.utterances[index].audio, int(first), count, self.sample_rate))
+            position, samples = position + count, samples - len(pieces[-1])
         return np.concatenate(pieces)
 
     def excerpt(self, rng: np.random.Generator, samples: int, speed: float = 1.0) -> np.ndarray:

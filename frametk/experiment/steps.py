@@ -53,7 +53,7 @@ STEPS = (
     Step(3, "voice_cmvn", 1, ("voices",), ("frontend", "cmvn_file"), "speaker"),
     Step(4, "labels", 1, ("features",), ("labels", "power_set")),
     Step(
-        5, "speaker", 2, ("prepare", "voices", "voice_cmvn"), ("speaker", *_TRAINING), "speaker", trains=True
+        5, "speaker", 3, ("prepare", "voices", "voice_cmvn"), ("speaker", *_TRAINING), "speaker", trains=True
     ),
     Step(6, "frames", 1, ("prepare", "features", "labels"), ("osd", "events", *_TRAINING), trains=True),
     # Apart from SOND's training, so that a sweep over its settings embeds the meetings once.

@@ -68,6 +68,15 @@ class FeatureExtractor:
         """(samples,) as (frames, size)."""
         return self.normalise(self.unnormalised(samples))
 
+    def batch(self, excerpts: np.ndarray) -> Tensor:
+        """(excerpts, samples) as (excerpts, frames, size). Laid end to end, short ones take half the time."""
+        count, samples = excerpts.shape
+        hop, frames = self.settings.hop_samples, self.settings.frames_in(samples)
+        joined = np.pad(excerpts, ((0, 0), (0, -samples % hop))).ravel()
+        energies = self.fbank(torch.as_tensor(joined, dtype=torch.float32))
+        firsts = range(0, len(joined) // hop, len(joined) // hop // count)
+        return self.normalise(torch.stack([self.from_fbank(energies[at : at + frames]) for at in firsts]))
+
     def save(self, folder: Path) -> None:
         assert self.cmvn
         write_json(folder / "frontend.json", dataclasses.asdict(self.settings))

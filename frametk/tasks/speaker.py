@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import fft
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.tensorboard import SummaryWriter
@@ -17,7 +18,6 @@ from frametk.errors import UserError
 from frametk.frontend.augment import augment_features
 from frametk.inference.embedder import NetworkEmbedder
 from frametk.inference.filters import inspect_filters
-from frametk.inference.signal import Signal
 from frametk.report.speaker_plots import filter_figures, findings
 from frametk.scoring.verification import all_pairs, equal_error_rate
 from frametk.settings import Speaker
@@ -60,10 +60,7 @@ class SpeakerTask(Task):
             )
         rng = np.random.default_rng(0)
         self.rooms = [
-            torch.fft.rfft(
-                torch.from_numpy(rooms.draw(rng, settings.acoustics).response(rng, self.rate)),
-                self.chunk_samples,
-            )
+            fft.rfft(rooms.draw(rng, settings.acoustics).response(rng, self.rate), self.chunk_samples)
             for _ in range(min(_ROOMS, _FEWEST_ROOMS + settings.train.steps))
         ]
         self.unseen = self._dev_windows(rng, voices.unseen, *_UNSEEN_DEV) if len(voices.unseen) > 1 else None
@@ -82,22 +79,26 @@ class SpeakerTask(Task):
         self, rng: np.random.Generator, voices: Sequence[Voice], most_speakers: int, most_windows: int
     ) -> tuple[Tensor, np.ndarray]:
         """Inputs and their speakers' names. Dev gets rooms and noise like training."""
-        size, inputs, speakers = self.chunk_samples, [], []
+        size, excerpts, speakers = self.chunk_samples, [], []
         for voice in voices[:: -(-len(voices) // most_speakers)]:
             count = np.clip(voice.total_samples // size, 2, most_windows)
             for position in np.linspace(0, voice.total_samples, count, endpoint=False, dtype=int):
-                inputs.append(self._inputs(self._in_a_room(rng, voice.read(position, size))))
+                excerpts.append(self._in_a_room(rng, voice.read(position, size)))
                 speakers.append(voice.speaker)
-        return torch.stack(inputs), np.array(speakers)
+        return self._inputs(excerpts), np.array(speakers)
 
-    def _inputs(self, samples: np.ndarray) -> Tensor:
-        return self.model.inputs(Signal(samples, self.model.extractor))
+    def _inputs(self, excerpts: Sequence[np.ndarray]) -> Tensor:
+        stacked = np.stack(excerpts)
+        return (
+            torch.from_numpy(stacked)
+            if self.model.network.takes_waveform
+            else self.model.extractor.batch(stacked)
+        )
 
     def _in_a_room(self, rng: np.random.Generator, speech: np.ndarray) -> np.ndarray:
         if rng.random() < self.settings.acoustics.reverb_probability:
             # The convolution is circular: the tail that wraps round stands in for that of earlier speech.
-            spectrum = torch.fft.rfft(torch.from_numpy(speech)) * self.rooms[rng.integers(len(self.rooms))]
-            speech = torch.fft.irfft(spectrum, len(speech)).numpy()
+            speech = fft.irfft(fft.rfft(speech) * self.rooms[rng.integers(len(self.rooms))], len(speech))
         return record(rng, speech, rms(speech), self.noises, self.settings.acoustics)
 
     def batch(self, rng: np.random.Generator) -> Batch:
@@ -115,7 +116,7 @@ class SpeakerTask(Task):
             rng.random(size) < settings.overlap_probability, rng.uniform(amplitude(-12), 1, size), 0
         )
         mixes = [excerpts[row] + float(gain) * excerpts[row - 1] for row, gain in enumerate(other_gains)]
-        inputs = torch.stack([self._inputs(self._in_a_room(rng, mix)) for mix in mixes])
+        inputs = self._inputs([self._in_a_room(rng, mix) for mix in mixes])
         if not self.model.network.takes_waveform:
             lengths = np.full(size, inputs.shape[1])
             inputs = augment_features(rng, inputs, lengths, self.model.extractor, settings.augment)
@@ -192,7 +193,7 @@ class SpeakerTask(Task):
                 count = int(np.clip(excerpts // len(voices), _FEWEST_EXCERPTS, _MOST_EXCERPTS))
                 plain = [levelled(voice.excerpt(rng, size), self.rate) for _ in range(count)]
                 heard = plain + [self._in_a_room(rng, samples) for samples in plain]
-                network(torch.stack(list(map(self._inputs, heard))).to(layer.weight.device))
+                network(self._inputs(heard).to(layer.weight.device))
                 hidden.append(torch.cat(frames).unflatten(0, (len(heard), -1)).mean(dim=1))
                 speakers += [number] * len(heard)
                 frames.clear()

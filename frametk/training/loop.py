@@ -125,9 +125,7 @@ class Trainer:
         progress, remaining = self.progress, range(self.progress.step + 1, steps + 1)
         workers = self.runtime.batch_workers
         workers = default_workers(jobs, self.device) if workers is None else workers
-        batches = Batches(task.batch, self.seed, remaining, self._own_indices).stream(
-            workers, jobs, self.device
-        )
+        batches = Batches(task.batch, self.seed, remaining, self._own_indices).stream(workers, jobs)
 
         threads = torch.get_num_threads()
         torch.set_num_threads(max(threads - workers, 1))

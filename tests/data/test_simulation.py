@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import DATA, RATE, config_of, needs_data
 
-from frametk.audio import rms, write_audio
+from frametk.audio import read_audio, rms, write_audio
 from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, record
 from frametk.data.clatter import clatter
 from frametk.data.corpus import Utterance
@@ -13,6 +13,7 @@ from frametk.data.pauses import trim_pauses
 from frametk.data.simulation import Simulator
 from frametk.data.turn_taking import draw_turns
 from frametk.data.voices import Voice
+from frametk.errors import UserError
 from frametk.formats.annotations import read_annotations
 from frametk.settings import Range
 from frametk.timeline import FrameGrid, Turn, merge_turns, spans_with_voices, total_seconds
@@ -157,3 +158,18 @@ def test_clatter_comes_and_goes_at_any_sample_rate(rate):
     sounds = clatter(np.random.default_rng(1), 100 * rate, Noises([], rate), rate)
     levels = sounds.reshape(1000, -1).std(axis=1)
     assert 0.02 < np.mean(levels > 0.001) < 0.9
+
+
+def test_a_voice_gives_its_samples_at_any_rate_and_names_a_damaged_file(tmp_path):
+    path = tmp_path / "a.wav"
+    write_audio(path, tone(500, 1), RATE)
+    utterances, whole = [Utterance("a", "a", path, 0, 1)], read_audio(path, RATE)
+    assert np.array_equal(Voice("a", utterances, RATE).read(RATE - 10, 30), np.roll(whole, 10)[:30])
+    halved = Voice("a", utterances, RATE // 2).read(100, RATE)
+    assert len(halved) == RATE
+    assert halved[200:400] == pytest.approx(whole[600:1000:2], abs=2e-3)
+    for size in (0, 30, 1000):
+        path.write_bytes(path.read_bytes()[:size])
+        with pytest.raises(UserError, match=r"a\.wav is damaged"):
+            Voice("a", utterances, RATE).read(0, RATE)
+        write_audio(path, whole, RATE)

@@ -164,3 +164,11 @@ def test_specaugment_masks_whole_stripes_inside_each_rows_length():
     assert bands.any()
     assert torch.equal(masked, frames[:, :, None] | bands[:, None, :])
     assert not frames[::2, 30:].any()
+
+
+@pytest.mark.parametrize("changes", [{}, {"kind": "mfcc"}, {"lfr_m": 5, "lfr_n": 3}])
+@pytest.mark.parametrize("samples", [400, 1600, 1777])
+def test_a_batch_of_excerpts_equals_each_alone(changes, samples):
+    extractor = FeatureExtractor(frontend_settings(dither=0.0, **changes))
+    excerpts = np.random.default_rng(0).normal(0, 0.1, (3, samples)).astype(np.float32)
+    assert torch.allclose(extractor.batch(excerpts), torch.stack(list(map(extractor, excerpts))), atol=1e-3)

@@ -1,12 +1,17 @@
 # @package _global_
-# The published network at a width and schedule that a CPU can afford.
+# The published network at a width and schedule that a CPU can afford. So narrow a ResNet learns from so few
+# steps only if the task is easier.
 defaults: [paper, _self_]
 
 speaker:
-  model: {channels: 4, embedding_size: 64}
-  train: {steps: 800, batch_size: 32, evaluations: 3}
+  model: {channels: 8, embedding_size: 64}
+  speeds: [1.0]
+  margin: 0.1
+  acoustics: {reverb_probability: 0.4}
+  optim: {lr: 8e-3}
+  train: {steps: 1100, batch_size: 32, chunk_seconds: 1.0, evaluations: 4}
 sond:
-  model: {attention_size: 16, fsmn_size: 64}
+  model: {attention_size: 32, fsmn_size: 64}
   optim: {lr: 5e-3}
-  train: {steps: 400, batch_size: 8, chunk_seconds: 8.0, evaluations: 2}
+  train: {steps: 1200, batch_size: 8, chunk_seconds: 8.0, evaluations: 4}
   unfrozen_steps: 40
