@@ -25,6 +25,8 @@ _UNSURE_SECONDS, _UNSURE_POWER, _ALTERNATION_WEIGHT = 11.0, 0.8, 0.5
 # In a long recording, sizes count as if the largest cluster had this much, so that thresholds tuned on minutes
 # hold for hours. No cluster is surer than one with the second.
 _LARGEST_SECONDS, _SURE_SECONDS = 100.0, 60.0
+# A short conversation gives a voice fewer chances to split, so the threshold falls with this power of its length.
+_SHORT_SECONDS, _SHORTNESS_POWER, _CONVERSATION_OVERLAP_SHARE = 100.0, 0.1, 0.05
 
 
 def _distances(centres: np.ndarray, seconds: np.ndarray) -> np.ndarray:
@@ -165,6 +167,9 @@ def cluster_speakers(
     if len(pieces.seconds) < 2:
         return unit(pieces.means).astype(np.float32)
     most = num_speakers or max_speakers or np.inf
+    speech, overlap = evidence.voices[:, :2].sum(axis=0)
+    if overlap >= _CONVERSATION_OVERLAP_SHARE * speech:
+        merge_threshold *= min(1, pieces.seconds.sum() / _SHORT_SECONDS) ** _SHORTNESS_POWER
     clusters = _linked_blocks(pieces, merge_threshold) if pieces.blocks[-1] else None
     if clusters is None or clusters.max() + 1 < fewest:
         clusters = pieces.too_many_clusters(fewest)
