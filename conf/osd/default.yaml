@@ -15,7 +15,7 @@ train:
   evaluations: 10  # on dev, evenly spaced
   patience: 6  # evaluations without gain before stopping
   accumulation: ${accumulation}  # batches whose gradients are averaged for a step
-  average_best: null  # try the mean of this many of the best evaluated weights
+  average_best: 3  # try the mean of this many of the best evaluated weights
 window_seconds: 20.0  # at inference; null is chunk_seconds
 pretrained_from: null  # for osd/model=pretrained: a local folder or ONNX file, in place of the hub
 

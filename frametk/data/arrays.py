@@ -3,6 +3,7 @@
 import functools
 import io
 import math
+import mmap
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tokenize import TokenError
@@ -79,3 +80,9 @@ class ArrayFile:
             file.seek(self._offset + first * values.itemsize * math.prod(self.shape[1:]))
             file.readinto(values.data)
         return values
+
+    def mapped(self) -> np.ndarray:
+        """For a passing look at scattered rows."""
+        with self._path.open("rb") as file:
+            pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.ndarray(self.shape, self._dtype, pages, self._offset)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from frametk.data.arrays import array_path, open_array, save_array
+from frametk.data.arrays import ArrayFile, array_path, open_array, save_array
 from frametk.data.corpus import Recording
 from frametk.inference.embedder import Embedder, unit
 from frametk.inference.evidence import Evidence
@@ -34,6 +34,11 @@ def store_evidence(
     save_array(array_path(folder, subset, recording.id), frames)
     save_array(_whitener_path(folder, subset, recording.id), evidence.whitener)
     return {"gain": signal.gain, "grid": asdict(evidence.grid), "size": embedder.size}
+
+
+def _widened(halves: np.ndarray) -> np.ndarray:
+    """numpy takes several times as long to turn float16 into float32."""
+    return torch.from_numpy(halves).float().numpy()
 
 
 class _FrameSet:
@@ -63,7 +68,7 @@ class Meeting:
             FrameGrid(**entry["grid"]),
             entry["size"],
         )
-        self.frames = len(open_array(self._path))
+        self.frames = len(ArrayFile(self._path))
         activity, labelled = self.labels(slice(0, self.frames))
         self.labelled = _FrameSet(labelled)
         self._clean = list(map(_FrameSet, cleanest_frames(activity).T))
@@ -77,10 +82,7 @@ class Meeting:
 
     def outputs(self, chunk: slice) -> list[np.ndarray]:
         """The whitened embeddings, and the overlap detector's probabilities."""
-        return [
-            part.astype(np.float32)
-            for part in np.split(np.asarray(open_array(self._path)[chunk]), [self.size], axis=1)
-        ]
+        return np.split(_widened(ArrayFile(self._path)[chunk]), [self.size], axis=1)
 
     def whitener(self) -> np.ndarray:
         return np.array(open_array(self._whitener_path))
@@ -96,9 +98,8 @@ class Meeting:
 
     def draw_profiles(self, rng: np.random.Generator, speakers: list[int]) -> np.ndarray:
         """Each from a part of the speaker's clean frames, as a first pass that found only some would make it."""
-        stored, profiles = np.asarray(open_array(self._path)), []
+        stored, profiles = ArrayFile(self._path).mapped(), []
         for speaker in speakers:
             count = self.grid.frames_in(float(np.exp(rng.uniform(*np.log(_PROFILE_SECONDS)))))
-            chosen = torch.from_numpy(stored[self._clean[speaker].draw(rng, count), : self.size])
-            profiles.append(chosen.float().mean(dim=0).numpy())  # torch widens float16 far faster than numpy
+            profiles.append(_widened(stored[self._clean[speaker].draw(rng, count), : self.size]).mean(axis=0))
         return unit(np.array(profiles))
