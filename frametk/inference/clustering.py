@@ -16,6 +16,7 @@ _PIECE_SECONDS = 1.0
 _SHORTEST_PIECE_SECONDS = 0.24
 _SECONDS_PER_FIRST_CLUSTER, _FIRST_CLUSTERS = 3.0, 25
 _BLOCK_SECONDS = 150.0  # of pieces: about as much as the meetings that thresholds are tuned on
+_CROWD, _CROWDED_THRESHOLD_SHARE = 7, 0.8  # so many say little in a block each, and would merge there
 _MOST_SPEAKERS = 100  # unless the count is given
 _MOST_PIECES_LINKED = 2000  # linkage takes quadratic time and memory
 _LEAST_SPEAKER_SECONDS = 1.0
@@ -171,6 +172,8 @@ def cluster_speakers(
     if overlap >= _CONVERSATION_OVERLAP_SHARE * speech:
         merge_threshold *= min(1, pieces.seconds.sum() / _SHORT_SECONDS) ** _SHORTNESS_POWER
     clusters = _linked_blocks(pieces, merge_threshold) if pieces.blocks[-1] else None
+    if clusters is not None and clusters.max() + 1 >= _CROWD:
+        clusters = _linked_blocks(pieces, _CROWDED_THRESHOLD_SHARE * merge_threshold)
     if clusters is None or clusters.max() + 1 < fewest:
         clusters = pieces.too_many_clusters(fewest)
     profiles, _ = pieces.summarise(pieces.means, pieces.merged(clusters, merge_threshold, fewest, most))
