@@ -17,6 +17,7 @@ _SHORTEST_PIECE_SECONDS = 0.24
 _SECONDS_PER_FIRST_CLUSTER, _FIRST_CLUSTERS = 3.0, 25
 _BLOCK_SECONDS = 150.0  # of pieces: about as much as the meetings that thresholds are tuned on
 _CROWD, _CROWDED_THRESHOLD_SHARE = 7, 0.8  # so many say little in a block each, and would merge there
+_REPEAT_SHARE, _REMEMBERED_PIECES = 0.25, 1000  # of the usual distance between neighbouring pieces
 _MOST_SPEAKERS = 100  # unless the count is given
 _MOST_PIECES_LINKED = 2000  # linkage takes quadratic time and memory
 _LEAST_SPEAKER_SECONDS = 1.0
@@ -44,6 +45,17 @@ def _renumbered(clusters: np.ndarray) -> np.ndarray:
     return np.unique(clusters, return_inverse=True)[1]
 
 
+def _are_repeats(directions: np.ndarray) -> np.ndarray:
+    """Which pieces were heard shortly before. A jingle or a loop would otherwise pass for a well-known voice."""
+    least_cosine = 1 - _REPEAT_SHARE * (1 - np.median(np.vecdot(directions[:-1], directions[1:])))
+    repeats = []
+    for first in range(0, len(directions), _REMEMBERED_PIECES):
+        since, stop = max(first - _REMEMBERED_PIECES, 0), first + _REMEMBERED_PIECES
+        is_alike = directions[first:stop] @ directions[since:stop].T > least_cosine
+        repeats.append(np.tril(is_alike, first - since - 1).any(axis=1))
+    return np.concatenate(repeats)
+
+
 class _Pieces(NamedTuple):
     """Stretches of about a second with one voice, in time order."""
 
@@ -64,10 +76,13 @@ class _Pieces(NamedTuple):
         edges = [np.linspace(a, b, max(1, round((b - a) / size)) + 1).astype(int) for a, b in stretches]
         spans = np.array([span for own in edges for span in itertools.pairwise(own)], int).reshape(-1, 2)
         seconds = (spans[:, 1] - spans[:, 0]) * evidence.grid.step_seconds
-        blocks = np.linspace(0, max(1, round(seconds.sum() / _BLOCK_SECONDS)), len(spans), False, dtype=int)
         pooled = [evidence.embeddings[first:stop].mean(axis=0) for first, stop in spans]
         means = np.reshape(pooled, (len(spans), len(evidence.whitener)))
         directions = unit(means @ np.linalg.inv(evidence.whitener))
+        if round(seconds.sum() / _BLOCK_SECONDS) > 1:
+            new = ~_are_repeats(directions)
+            spans, seconds, means, directions = spans[new], seconds[new], means[new], directions[new]
+        blocks = np.linspace(0, max(1, round(seconds.sum() / _BLOCK_SECONDS)), len(spans), False, dtype=int)
         return cls(seconds, spans[:, 1] == np.roll(spans[:, 0], -1), blocks, means, directions)
 
     def in_block(self, block: int) -> "_Pieces":
@@ -95,8 +110,8 @@ class _Pieces(NamedTuple):
         centres, seconds = self.summarise(self.directions, clusters)
         by_block = np.zeros((self.blocks[-1] + 1, len(centres)))
         np.add.at(by_block, (self.blocks, clusters), self.seconds)
-        # Somebody who has the floor once in hours is as sure as they were in that block.
-        counted = np.maximum(seconds * min(1, _LARGEST_SECONDS / seconds.max()), by_block.max(axis=0))
+        # Somebody who has the floor once in hours still counts half of what they did in that block.
+        counted = np.maximum(seconds * min(1, _LARGEST_SECONDS / seconds.max()), by_block.max(axis=0) / 2)
         switches = np.zeros((len(centres), len(centres)))
         np.add.at(switches, (clusters[:-1], clusters[1:]), self.runs_on[:-1])
         alternation = (switches + switches.T) / (np.minimum.outer(seconds, seconds) + 2)

@@ -59,6 +59,11 @@ def test_audio_that_repeats_for_hours_has_no_more_speakers():
     once = evidence_of(*taking_turns(4, 5), room=1)
     looped = replace(once, embeddings=np.tile(once.embeddings, (72, 1)), voices=np.tile(once.voices, (72, 1)))
     assert len(cluster_speakers(looped, Decisions().merge_threshold)) == 4
+    brief = evidence_of(*taking_turns(2, 2))
+    jingle = replace(
+        brief, embeddings=np.tile(brief.embeddings, (60, 1)), voices=np.tile(brief.voices, (60, 1))
+    )
+    assert cluster_speakers(jingle, 0.1) == pytest.approx(cluster_speakers(brief, 0.1), abs=1e-5)
     assert [len(cluster_speakers(looped, 0.15, num_speakers=count)) for count in (2, 6)] == [2, 6]
 
 
