@@ -223,7 +223,7 @@ def test_background_downsampling_evens_the_classes(events):
 
 def test_class_weights_equal_torchs_inverse_frequency_loss(events):
     task = task_of(events, "events.loss.balance=class_weights", "events.waveform_augment=null")
-    everything = np.concatenate([task.train.activity(recording) for recording in task.train.recordings])
+    everything = np.concatenate(list(task.train.labelled_activity()))
     weights = 1 / torch.tensor(np.bincount(everything @ [1, 2, 3, 4])).float()
     batch = task.batch(np.random.default_rng(0))
     classes = (batch["targets"] @ torch.arange(1.0, 5)).long()
