@@ -17,7 +17,7 @@ _SHORTEST_PIECE_SECONDS = 0.24
 _SECONDS_PER_FIRST_CLUSTER, _FIRST_CLUSTERS = 3.0, 25
 _BLOCK_SECONDS = 150.0  # of pieces: about as much as the meetings that thresholds are tuned on
 _CROWD, _CROWDED_THRESHOLD_SHARE = 7, 0.8  # so many say little in a block each, and would merge there
-_REPEAT_SHARE, _REMEMBERED_PIECES = 0.25, 1000  # of the usual distance between neighbouring pieces
+_REPEAT_SHARE = 0.25  # of the usual distance between neighbouring pieces
 _MOST_SPEAKERS = 100  # unless the count is given
 _MOST_PIECES_LINKED = 2000  # linkage takes quadratic time and memory
 _LEAST_SPEAKER_SECONDS = 1.0
@@ -45,17 +45,6 @@ def _renumbered(clusters: np.ndarray) -> np.ndarray:
     return np.unique(clusters, return_inverse=True)[1]
 
 
-def _are_repeats(directions: np.ndarray) -> np.ndarray:
-    """Which pieces were heard shortly before. A jingle or a loop would otherwise pass for a well-known voice."""
-    least_cosine = 1 - _REPEAT_SHARE * (1 - np.median(np.vecdot(directions[:-1], directions[1:])))
-    repeats = []
-    for first in range(0, len(directions), _REMEMBERED_PIECES):
-        since, stop = max(first - _REMEMBERED_PIECES, 0), first + _REMEMBERED_PIECES
-        is_alike = directions[first:stop] @ directions[since:stop].T > least_cosine
-        repeats.append(np.tril(is_alike, first - since - 1).any(axis=1))
-    return np.concatenate(repeats)
-
-
 class _Pieces(NamedTuple):
     """Stretches of about a second with one voice, in time order."""
 
@@ -79,15 +68,15 @@ class _Pieces(NamedTuple):
         pooled = [evidence.embeddings[first:stop].mean(axis=0) for first, stop in spans]
         means = np.reshape(pooled, (len(spans), len(evidence.whitener)))
         directions = unit(means @ np.linalg.inv(evidence.whitener))
-        if round(seconds.sum() / _BLOCK_SECONDS) > 1:
-            new = ~_are_repeats(directions)
-            spans, seconds, means, directions = spans[new], seconds[new], means[new], directions[new]
         blocks = np.linspace(0, max(1, round(seconds.sum() / _BLOCK_SECONDS)), len(spans), False, dtype=int)
         return cls(seconds, spans[:, 1] == np.roll(spans[:, 0], -1), blocks, means, directions)
 
     def in_block(self, block: int) -> "_Pieces":
+        """Without repeats: a jingle or a loop would otherwise pass for a well-known voice."""
         own = slice(*np.searchsorted(self.blocks, [block, block + 1]))
-        return _Pieces(*(field[own] for field in self))
+        distances = squareform(pdist(self.directions[own], "sqeuclidean"))
+        is_repeat = np.tril(distances < _REPEAT_SHARE * np.median(distances.diagonal(1)), -1).any(axis=1)
+        return _Pieces(*(field[own][~is_repeat] for field in self))
 
     def summarise(self, vectors: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean vector and the seconds of each cluster. `clusters` must use every number from 0."""
@@ -118,6 +107,8 @@ class _Pieces(NamedTuple):
         return _distances(centres, counted) / np.exp(_ALTERNATION_WEIGHT * alternation)
 
     def too_many_clusters(self, fewest: int) -> np.ndarray:
+        if len(self.seconds) < 2:
+            return np.zeros(len(self.seconds), int)
         count = max(2 * fewest, int(min(self.seconds.sum() / _SECONDS_PER_FIRST_CLUSTER, _FIRST_CLUSTERS)))
         sample = self.directions[:: -(-len(self.seconds) // _MOST_PIECES_LINKED)]
         clusters = _renumbered(fcluster(linkage(sample, "ward"), count, "maxclust"))
