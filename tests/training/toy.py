@@ -53,7 +53,7 @@ class Regression(Task):
 
 
 def train(task, folder, seed=0, jobs=1, optimizer="muon", workers=0, **schedule):
-    schedule = replace(CONFIG.osd.train, **{"steps": 40, "evaluations": 4} | schedule)
+    schedule = replace(CONFIG.osd.train, **{"steps": 40, "evaluations": 4, "average_best": None} | schedule)
     runtime = replace(CONFIG.runtime, batch_workers=workers)
     Trainer(task, replace(CONFIG.osd.optim, name=optimizer, lr=0.03), schedule, runtime, seed, folder).run(
         jobs
