@@ -8,7 +8,7 @@ import threading
 from types import FrameType
 from typing import NoReturn
 
-from frametk.errors import UserError
+from frametk.errors import KILLED_WORKER, UserError
 
 INTERRUPTED = 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -27,6 +27,8 @@ def explain(error: Exception, in_recipe: bool) -> str | None:
         return str(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Give less input at once, or close other programs."
+    if isinstance(error, RuntimeError) and str(error).startswith("DataLoader worker"):  # in a signal handler
+        return KILLED_WORKER
     if not isinstance(cause := full_disk(error) or error, OSError):
         return None
     message = f"{cause.strerror or cause}" + (f": {cause.filename}" if cause.filename else "")

@@ -17,7 +17,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from frametk.errors import UserError
+from frametk.errors import KILLED_WORKER, UserError
 from frametk.progress import in_order
 from frametk.settings import Runtime
 
@@ -62,9 +62,7 @@ def on_processes(function: Callable[[Item], Result], items: Sequence[Item], jobs
             ProcessPoolExecutor(jobs, context, _start_worker, (function, os.getpid())), _work_on, items, jobs
         )
     except BrokenExecutor as error:
-        raise UserError(
-            "A worker process was killed, most likely for lack of memory. Try a lower --nj."
-        ) from error
+        raise UserError(KILLED_WORKER) from error
 
 
 def _array_task(folder: Path, items: Sequence[Any]) -> list[Any] | Exception:

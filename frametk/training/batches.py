@@ -1,9 +1,9 @@
 """Making a run's batches: in worker processes while the network trains, or in rounds between its steps."""
 
 import copy
+import signal
 import sys
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +16,13 @@ from frametk.errors import UserError
 Batch = dict[str, Tensor]
 # Arrays leave a worker through a pipe. Tensors would go through /dev/shm, of which a container has little.
 Made = dict[str, np.ndarray] | Exception
-_BATCHES_PER_THREAD = 4
+_ROUND_BATCHES_PER_JOB = 4
 _CORES_PER_WORKER = 4  # on a CPU, where a batch costs up to about a third of its step
 _MOST_WORKERS = 16
+
+
+def _leave_ctrl_c_to_the_parent(_: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @dataclass
@@ -41,25 +45,34 @@ class Batches(Dataset[Made]):
             return error
         return {name: tensor.numpy() for name, tensor in batch.items()}
 
-    def _in_rounds(self, threads: int) -> Generator[Made, None, None]:
-        numbers, size = range(len(self)), _BATCHES_PER_THREAD * threads
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            for first in numbers[::size]:
-                yield from list(pool.map(self.__getitem__, numbers[first : first + size]))
+    def _loader(self, numbers: Sequence[int], workers: int) -> Iterable[Made]:
+        return DataLoader(
+            self,
+            batch_size=None,
+            sampler=numbers,
+            num_workers=workers,
+            collate_fn=copy.copy,
+            multiprocessing_context="fork" if sys.platform == "linux" else None,
+            persistent_workers=True,
+            worker_init_fn=_leave_ctrl_c_to_the_parent,
+        )
 
-    def stream(self, workers: int, threads: int) -> Generator[Batch, None, None]:
-        """In order. Without `workers`, the network waits while `threads` make the next few."""
-        for batch in (
-            DataLoader(
-                self,
-                batch_size=None,
-                num_workers=workers,
-                collate_fn=copy.copy,
-                multiprocessing_context="fork" if sys.platform == "linux" else None,
-            )
-            if workers
-            else self._in_rounds(threads)
-        ):
+    def _in_rounds(self, jobs: int) -> Iterator[Made]:
+        """The workers know only of one round at a time, so they rest while the network has the cores."""
+        numbers, size, current = range(len(self)), _ROUND_BATCHES_PER_JOB * jobs, list[int]()
+        loader = self._loader(current, jobs)
+        for first in numbers[::size]:
+            current[:] = numbers[first : first + size]
+            yield from list(loader)
+
+    def stream(self, workers: int, jobs: int) -> Generator[Batch, None, None]:
+        """In order. Without `workers` beside it, the network waits while all the `jobs` make the next few."""
+        numbers = range(len(self))
+        if workers:
+            made = self._loader(numbers, workers)
+        else:
+            made = self._in_rounds(jobs) if jobs > 1 else map(self.__getitem__, numbers)
+        for batch in made:
             if isinstance(batch, Exception):
                 raise batch
             yield {name: torch.from_numpy(array) for name, array in batch.items()}

@@ -1,6 +1,7 @@
 """However a run is broken, the same command then gives what an unbroken run gives."""
 
 import json
+import os
 import random
 import re
 import resource
@@ -116,6 +117,29 @@ def test_ctrl_c_in_any_stage_or_a_sweep(unbroken, tmp_path, frametk):
             assert not (recipe / "store" / planned.folder.name).exists()  # it did not wait for the step
     assert run_stages(frametk, recipe, STAGES, *EVENTS).status == 0
     assert made_by(recipe) == made_by(unbroken)
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
+@pytest.mark.parametrize("fault", ["ctrl-c", "a killed worker"])
+def test_training_with_batch_workers_stops_with_one_message(unbroken, tmp_path, fault):
+    recipe = shutil.copytree(unbroken, tmp_path / "events", symlinks=True)
+    endless = ("name=endless", "events.train.steps=1000000", "runtime.jobs=2")
+    with Running(recipe, "--stage", "6", *EVENTS, *endless) as run:
+        run.wait_until(lambda: any(recipe.glob("store/*.partial/checkpoint.pt")))
+        (stage,) = children_of(run.process.pid)
+        workers = children_of(stage)
+        assert len(workers) == 2
+        if fault == "ctrl-c":
+            assert_interrupted(run.send(signal.SIGINT), run.log)
+        else:
+            os.kill(workers[0], signal.SIGKILL)
+            assert run.process.wait() == 1 and "Traceback" not in run.log, run.log
+            assert "A worker process was killed" in run.log.splitlines()[-1]
+    assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
 
 
 @pytest.mark.parametrize("module", ["argparse", "hydra.errors", "torch._C"])

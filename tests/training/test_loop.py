@@ -27,6 +27,7 @@ def test_it_learns_and_logs_to_tensorboard(tmp_path, optimizer):
     assert len(board.Scalars("train/loss")) == len(board.Scalars("train/waiting_share")) == 12
 
 
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_a_seed_reproduces_with_any_number_of_jobs(tmp_path):
     tasks = [Regression() for _ in range(3)]
     for number, (task, seed, jobs) in enumerate(zip(tasks, (1, 1, 2), (1, 3, 1), strict=True)):
