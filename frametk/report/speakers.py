@@ -32,9 +32,8 @@ def headline(scores: Json, model: Json, config: Json) -> list[Figure]:
     ]
     costs = {"parameters": model["parameters"], "inference speed": round(model["times_real_time"])}
     if (run := model["training"].get("speaker")) and run["step"]:
-        heard_seconds = (
-            run["step"] * config["speaker.train.batch_size"] * config["speaker.train.chunk_seconds"]
-        )
+        rows = config["speaker.train.batch_size"] * config.get("speaker.train.accumulation", 1)
+        heard_seconds = run["step"] * rows * config["speaker.train.chunk_seconds"]
         costs["training speed"] = round(heard_seconds / run["seconds"])
     return figures + [Figure(name=name, value=value, interval=None) for name, value in costs.items() if value]
 

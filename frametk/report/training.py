@@ -13,6 +13,10 @@ from frametk.report.tables import Section, Table
 _MOST_LINES = 8
 
 
+def _kept_steps(run: Mapping[str, Any]) -> list[int]:
+    return run.get("averaged_steps") or [run["best_step"]]
+
+
 def _curves(title: str, side: str, run: Mapping[str, Any]) -> Figure | None:
     """The loss if `side` is "train", and the metrics if it is "dev"."""
     logged = dict.fromkeys(name for point in run["history"] for name in point[side])
@@ -25,7 +29,8 @@ def _curves(title: str, side: str, run: Mapping[str, Any]) -> Figure | None:
     for name in names:
         points = [(point["step"], point[side][name]) for point in run["history"] if name in point[side]]
         lines += axes.plot(*zip(*points, strict=True), marker=".")
-    axes.axvline(run["best_step"], color="0.6", linestyle=":")
+    for step in _kept_steps(run):
+        axes.axvline(step, color="0.6", linestyle=":")
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)
@@ -36,12 +41,14 @@ def _curves(title: str, side: str, run: Mapping[str, Any]) -> Figure | None:
 def training_section(training: Mapping[str, Mapping[str, Any]], plots: Path) -> Section:
     """`training` holds each model's training.json by its name. The curves are written to `plots`."""
     plots.mkdir(exist_ok=True)
-    table, files = Table(["model", "parameters", "steps", "kept step"], []), []
+    table, files = Table(["model", "parameters", "steps", "kept steps"], []), []
     with user_text():
         for model, run in training.items():
-            table.rows.append([model, f"{run['parameters']:,}", str(run["step"]), str(run["best_step"])])
+            kept = ", ".join(map(str, _kept_steps(run)))
+            table.rows.append([model, f"{run['parameters']:,}", str(run["step"]), kept])
             for side in ("train", "dev"):
                 if figure := _curves(f"{model}: {side}", side, run):
                     files.append(f"training-{model}-{side}.svg")
                     figure.savefig(plots / files[-1], metadata={"Date": None})
-    return Section("Training", "A dotted line marks the step whose weights were kept.", [table], files)
+    text = "A dotted line marks the step whose weights were kept. Those of several steps were averaged."
+    return Section("Training", text, [table], files)

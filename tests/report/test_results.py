@@ -7,7 +7,9 @@ import re
 import pytest
 from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
 
+from frametk.report.speakers import headline
 from frametk.report.summary import tables_of
+from frametk.report.training import training_section
 from frametk.scoring.events import score_events
 from frametk.timeline import Turn
 
@@ -81,3 +83,16 @@ def test_many_classes_give_their_commonest_confusions_in_place_of_a_matrix():
     hypothesis = [Turn(0, 1, "class1"), Turn(1.25, 2, "class1"), *reference[2:]]
     _, confusions = tables_of(score_events({"a": reference}, {"a": hypothesis}))
     assert confusions.rows == [["class0", "class1", "100"], ["class1", "(background)", "25"]]
+
+
+@pytest.mark.parametrize(("averaged", "kept"), [([], "30"), ([20, 30], "20, 30")])
+def test_the_kept_steps_are_those_that_were_averaged(tmp_path, averaged, kept):
+    run = {"parameters": 5, "step": 40, "best_step": 30, "averaged_steps": averaged, "history": []}
+    assert training_section({"osd": run}, tmp_path).tables[0].rows == [["osd", "5", "40", kept]]
+
+
+@pytest.mark.parametrize(("more", "speed"), [({}, 40), ({"speaker.train.accumulation": 4}, 160)])
+def test_training_speed_counts_every_batch_of_a_step(more, speed):
+    model = {"parameters": 5, "times_real_time": 9, "training": {"speaker": {"step": 10, "seconds": 4}}}
+    config = {"speaker.train.batch_size": 8, "speaker.train.chunk_seconds": 2} | more
+    assert headline({}, model, config)[-1] == {"name": "training speed", "value": speed, "interval": None}
