@@ -25,15 +25,13 @@ AUDIO_SUFFIXES = frozenset(
 )
 INT16_SCALE = 32768.0
 UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a file that was written as a stream
+LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 1_000_000, 256
 _BLOCK_SAMPLES = 1 << 20
-_SAMPLE_RATES = range(1000, 1_000_001)
-_MOST_CHANNELS = 256
 _LARGEST_SAMPLE = 2.0**32  # floats on an integer scale stay below it, and their squares stay finite
 
 # libsndfile logs a chunk that is longer than the file, and then reads what there is.
 _SHORT_CHUNK = re.compile(r"(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)")
 _SLACK_BYTES = 64
-# A program that writes to a pipe states a size of about 2 or 4 GiB, since it cannot come back to correct it.
 _STREAMED_SIZES = (range(0x7F000000, 0x80001000), range(0xFF000000, 1 << 32))
 _EMPTY_CHUNK = b"data\0\0\0\0"
 
@@ -101,14 +99,23 @@ def cut_short(path: Path) -> UserError:
     )
 
 
-def _check_header(path: Path, file: soundfile.SoundFile) -> None:
-    if file.samplerate not in _SAMPLE_RATES or file.channels > _MOST_CHANNELS:
+def is_streamed_size(size: int) -> bool:
+    """A program that writes to a pipe states about 2 or 4 GiB, since it cannot come back to correct it."""
+    return any(size in sizes for sizes in _STREAMED_SIZES)
+
+
+def check_layout(name: object, sample_rate: int, channels: int) -> None:
+    if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE or channels > MOST_CHANNELS:
         raise UserError(
-            f"{path} claims {file.channels} channel(s) at {file.samplerate} Hz. Give audio of at most "
-            f"{_MOST_CHANNELS} channels at {_SAMPLE_RATES[0]} to {_SAMPLE_RATES[-1]} Hz, or export it again."
+            f"{name} claims {channels} channel(s) at {sample_rate} Hz. Give audio of at most "
+            f"{MOST_CHANNELS} channels at {LOWEST_RATE} to {HIGHEST_RATE} Hz."
         )
+
+
+def _check_header(path: Path, file: soundfile.SoundFile) -> None:
+    check_layout(path, file.samplerate, file.channels)
     for stated, found in _SHORT_CHUNK.findall(file.extra_info):
-        if int(stated) > int(found) + _SLACK_BYTES and not any(int(stated) in own for own in _STREAMED_SIZES):
+        if int(stated) > int(found) + _SLACK_BYTES and not is_streamed_size(int(stated)):
             raise cut_short(path)
 
 

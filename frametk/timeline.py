@@ -1,5 +1,6 @@
 """Labelled stretches of time, and the one rule between seconds and frames."""
 
+import bisect
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -42,6 +43,14 @@ def merge_turns(turns: Iterable[Turn]) -> list[Turn]:
     for turn in turns:
         spans.setdefault(turn.label, []).append((turn.start, turn.end))
     return sorted(Turn(*span, label) for label, own in spans.items() for span in merge_spans(own))
+
+
+def clip_turns(turns: Iterable[Turn], spans: Sequence[Span]) -> Iterator[Turn]:
+    """The parts of the turns that lie inside sorted, separate spans."""
+    for start, end, label in turns:
+        first = bisect.bisect_right(spans, start, key=lambda span: span[1])
+        stop = bisect.bisect_left(spans, end, key=lambda span: span[0])
+        yield from (Turn(max(start, low), min(end, high), label) for low, high in spans[first:stop])
 
 
 def voice_counts(turns: Iterable[Turn]) -> Iterator[tuple[float, float, int]]:

@@ -3,21 +3,14 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from strategies import turns_on_a_grid
 from support import RATE, frontend_settings
 
 from frametk.audio import read_audio
 from frametk.errors import UserError
 from frametk.timeline import FrameGrid, Turn, spans_with_voices, total_seconds
 
-turns = st.lists(
-    st.builds(
-        lambda start, length, label: Turn(start / 100, (start + length) / 100, label),
-        st.integers(0, 300),
-        st.integers(0, 100),
-        st.sampled_from("abc"),
-    ),
-    max_size=8,
-)
+turns = st.lists(turns_on_a_grid(100, (0, 300), (0, 100), "abc"), max_size=8)
 
 
 def test_a_kaldi_frame_is_centred_at_12_5_ms_plus_10_ms_a_frame():

@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import io
 import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -89,9 +88,8 @@ class OutputFolder:
                     raise UserError(
                         f"{target} is a file of yours, or was edited. Choose another -o, or add --overwrite."
                     )
-            with self._ledger.open(
-                "ab"
-            ) as ledger:  # a new line first, in case a full disk cut the last short
+            # A new line first, in case a full disk cut the last one short.
+            with self._ledger.open("ab") as ledger:
                 ledger.writelines(b"\n" + digest for digest in digests.values())
             for draft in digests:
                 draft.replace(self.folder / draft.name)
@@ -106,11 +104,6 @@ def event_as_json(event: Event, seconds: float) -> dict[str, float | str]:
         "label": event.label,
         "confidence": round(event.confidence, 4),
     }
-
-
-def write_vector(path: Path, vector: np.ndarray) -> None:
-    np.save(buffer := io.BytesIO(), vector)  # to a file, numpy hides why a write fell short
-    path.write_bytes(buffer.getvalue())
 
 
 def write_labels(folder: Path, name: str, found: Diarization | Detection, args: argparse.Namespace) -> None:

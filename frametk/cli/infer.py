@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from frametk.cli.options import add_model_and_audio, add_output, bounded, load_model
 from frametk.errors import UserError
+from frametk.formats.pcm_layout import ENCODINGS
 
 if TYPE_CHECKING:
     from frametk.timeline import Turn
@@ -72,8 +73,7 @@ def add_parser(commands: Any) -> None:
         "--rate", dest="sample_rate", type=bounded(int, 1), metavar="HZ", help="the default is the model's"
     )
     live.add_argument("--channels", type=bounded(int, 1), metavar="N", help="interleaved; the default is 1")
-    encodings = ("s16le", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw")
-    live.add_argument("--encoding", type=str.lower, choices=encodings, help="the default is s16le")
+    live.add_argument("--encoding", type=str.lower, choices=ENCODINGS, help="the default is s16le")
     tuned = detect.add_argument_group("in place of the values tuned on dev")
     share, seconds = bounded(float, 0, 1), bounded(float, 0, 3600)
     tuned.add_argument(

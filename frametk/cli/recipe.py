@@ -75,12 +75,11 @@ def _print_config(args: argparse.Namespace) -> int:
 
 
 def _begin(args: argparse.Namespace) -> int:
-    from frametk.stages.preflight import check_networks
+    from frametk.stages.preflight import check_before_training
 
     experiment = _experiment(args)
     steps = experiment.plan()
-    if not all(planned.done for planned in steps.values() if planned.step.trains):
-        check_networks(experiment.config)
+    check_before_training(experiment.config, steps)
     experiment.begin(steps, args.stages, args.force)
     return 0
 

@@ -67,12 +67,13 @@ def _identify(args: argparse.Namespace) -> int:
 
 
 def _embed(args: argparse.Namespace) -> int:
-    from frametk.cli.batch import process_files, write_vector
+    from frametk.cli.batch import process_files
+    from frametk.data.arrays import save_array
 
     model = load_model(args)
     model.speaker_model()  # another kind of model is refused once, not for each file
 
     def write(audio: Path, folder: Path, name: str) -> None:
-        write_vector(folder / f"{name}.npy", model.embed(audio, channel=args.channel))
+        save_array(folder / f"{name}.npy", model.embed(audio, channel=args.channel))
 
     return process_files(args, write)

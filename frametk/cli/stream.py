@@ -14,9 +14,9 @@ from typing import cast
 from frametk.api import Model
 from frametk.cli.batch import event_as_json
 from frametk.errors import UserError
-from frametk.formats.pcm_stream import Layout, PcmStream
+from frametk.formats.pcm_layout import Layout
+from frametk.formats.pcm_stream import PcmStream
 from frametk.inference.events import Event
-from frametk.inference.sources import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS
 from frametk.progress import say
 
 
@@ -41,22 +41,12 @@ def _open_input(model: Model, args: argparse.Namespace) -> PcmStream:
     given = {key: value for key in Layout._fields if (value := getattr(args, key))}
     layout = Layout(model.frame_model().classifier.extractor.sample_rate)._replace(**given)
     audio = PcmStream(cast(io.BufferedIOBase, sys.stdin.buffer), "Standard input", layout)
-    rate, channels, _ = audio.layout
     if audio.layout._replace(**given) != audio.layout:
         raise UserError(
-            f"Standard input has a WAV header that says {_described(audio.layout)}. "
+            f"Standard input has a WAV header that says {audio.layout}. "
             "Leave out --rate, --channels and --encoding."
         )
-    if not LOWEST_RATE <= rate <= HIGHEST_RATE or channels > MOST_CHANNELS:
-        raise UserError(
-            f"Standard input is {_described(audio.layout)}. Give {LOWEST_RATE} to {HIGHEST_RATE} Hz, "
-            f"and up to {MOST_CHANNELS} channels."
-        )
     return audio
-
-
-def _described(layout: Layout) -> str:
-    return f"{layout.sample_rate} Hz, {layout.channels} channel(s), {layout.encoding}"
 
 
 def _print(events: list[Event], seconds: float) -> None:
@@ -69,7 +59,7 @@ def detect_stream(model: Model, args: argparse.Namespace) -> int:
     stream = model.stream(audio.layout.sample_rate, channel=args.channel)
     with _ctrl_c_ends_the_input():
         say(
-            f"Reading {'WAV' if audio.has_header else 'raw'} audio: {_described(audio.layout)}. Each event comes "
+            f"Reading {'WAV' if audio.has_header else 'raw'} audio: {audio.layout}. Each event comes "
             f"at most {math.ceil(1000 * stream.delay_seconds) / 1000} s after its end; --window shortens that."
         )
         for samples in audio:

@@ -69,14 +69,13 @@ def _table(points: Sequence["Point"], failures: Mapping[str, int]) -> str:
 
 def run_sweep(args: argparse.Namespace, typed_in: Path) -> int:
     from frametk.experiment.sweep import plan_sweep
-    from frametk.stages.preflight import check_networks
+    from frametk.stages.preflight import check_before_training
 
     points = plan_sweep(Path.cwd(), args.overrides, typed_in)
     plans = [point.experiment.plan() for point in points]
     # A mistake in the last experiment must not wait for the training of the first.
     for point, steps in zip(points, plans, strict=True):
-        if not all(planned.done for planned in steps.values() if planned.step.trains):
-            check_networks(point.experiment.config)
+        check_before_training(point.experiment.config, steps)
     for point, steps in zip(points, plans, strict=True):
         point.experiment.begin(steps, args.stages, args.force)
 

@@ -1,8 +1,7 @@
 """What a corpus script hands over: single-speaker utterances, labelled recordings, or both."""
 
-import bisect
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,18 +12,10 @@ from frametk.data.findings import Findings
 from frametk.errors import UserError
 from frametk.formats.annotations import Kind
 from frametk.settings import Frontend
-from frametk.timeline import Span, Turn, total_seconds
+from frametk.timeline import Span, Turn, clip_turns, total_seconds
 
 SPLITS = ("train", "dev", "test")
 EVALUATION_SHARE = 0.1  # of a corpus without splits, for each of dev and test
-
-
-def clip_turns(turns: Iterable[Turn], spans: Sequence[Span]) -> Iterator[Turn]:
-    """The parts of the turns that lie inside sorted, separate spans."""
-    for start, end, label in turns:
-        first = bisect.bisect_right(spans, start, key=lambda span: span[1])
-        stop = bisect.bisect_left(spans, end, key=lambda span: span[0])
-        yield from (Turn(max(start, low), min(end, high), label) for low, high in spans[first:stop])
 
 
 @dataclass(frozen=True, slots=True)

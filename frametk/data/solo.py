@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from frametk.data.corpus import Recording, Utterance, clip_turns
+from frametk.data.corpus import Recording, Utterance
 from frametk.formats.text import as_field
-from frametk.timeline import merge_turns, spans_with_voices
+from frametk.timeline import clip_turns, merge_turns, spans_with_voices
 
 _SHORTEST_SECONDS = 0.5
 

@@ -5,38 +5,20 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
+from frametk.audio import check_layout, is_streamed_size
 from frametk.errors import UserError
+from frametk.formats.pcm_layout import ENCODINGS, Layout
 
-# By ffmpeg's name: libsndfile's, and the bytes in a sample.
-ENCODINGS = {
-    "s16le": ("PCM_16", 2),
-    "s24le": ("PCM_24", 3),
-    "s32le": ("PCM_32", 4),
-    "f32le": ("FLOAT", 4),
-    "u8": ("PCM_U8", 1),
-    "mulaw": ("ULAW", 1),
-    "alaw": ("ALAW", 1),
-}
 _READ_BYTES = 1 << 16
 _LONGEST_HEADER_BYTES = 1 << 20
-_OPEN_ENDED_BYTES = (
-    0x7FFF0000  # writers to a pipe state about 2 or 4 GiB, or 0, for a length they cannot know
-)
 _OTHER_FILES = re.compile(
     rb"fLaC|OggS|ID3[\x02-\x04]\0|FORM|RIF[FX]|RF64|riff|caff|\.snd|NIST_1A|\x1aE\xdf\xa3|....ftyp", re.DOTALL
 )
 _CONVERT = "Convert it, as with: ffmpeg -i INPUT -f wav - | frametk detect MODEL --stream"
-
-
-class Layout(NamedTuple):
-    sample_rate: int
-    channels: int = 1
-    encoding: str = "s16le"
 
 
 class PcmStream:
@@ -48,6 +30,7 @@ class PcmStream:
         if not self.has_header and _OTHER_FILES.match(self._unused):
             raise UserError(f"{name} is neither raw samples nor a plain WAV file. {_CONVERT}")
         self.layout = self._read_header() if self.has_header else raw_layout
+        check_layout(name, self.layout.sample_rate, self.layout.channels)
 
     def _read_header(self) -> Layout:
         header, self._unused = self._unused, b""
@@ -55,7 +38,7 @@ class PcmStream:
             kind, size = struct.unpack("<4sI", start)
             header += start
             if kind == b"data":
-                self._left = size if 0 < size < _OPEN_ENDED_BYTES else math.inf
+                self._left = math.inf if not size or is_streamed_size(size) else size
                 self._padding = size % 2
                 return self._layout_in(header)
             if len(header) + size > _LONGEST_HEADER_BYTES:

@@ -68,9 +68,7 @@ class Fbank:
         # which Kaldi takes as its own predecessor.
         self._window = _window(settings.window, settings.length_samples) * INT16_SCALE
         self._window[0] *= 1 - PREEMPHASIS
-        # Each row twice, for the squared real and imaginary parts as they lie side by side in memory.
-        filters = mel_filters(settings.num_mel_bins, self._fft_size, settings.sample_rate)
-        self._bands = _bands(filters.repeat_interleave(2, dim=0))
+        self._bands = _bands(mel_filters(settings.num_mel_bins, self._fft_size, settings.sample_rate))
 
     def __call__(self, samples: Tensor, position: int = 0) -> Tensor:
         """(samples,) with full scale at 1, `position` samples into a recording, as (frames, bins)."""
@@ -98,9 +96,9 @@ class Fbank:
         frames.mul_(self._window)
 
     def _write_energies(self, frames: Tensor, energies: Tensor) -> None:
-        squares = torch.view_as_real(torch.fft.rfft(frames)).flatten(1).square_()
+        powers = torch.add(*torch.view_as_real(torch.fft.rfft(frames)).square_().unbind(2))
         for (rows, weights), own in zip(self._bands, energies.split(_BINS_PER_BAND, dim=1), strict=True):
-            torch.mm(squares[:, rows], weights, out=own)
+            torch.mm(powers[:, rows], weights, out=own)
         energies.clamp_(min=torch.finfo(torch.float32).eps).log_()
 
     def _dithered(self, samples: Tensor, position: int) -> Tensor:

@@ -52,9 +52,8 @@ class _Pieces(NamedTuple):
     runs_on: np.ndarray  # into the next piece, without a pause or an overlap
     blocks: np.ndarray  # numbers from 0
     means: np.ndarray
-    directions: (
-        np.ndarray
-    )  # unwhitened: whitening differs between recordings, and one threshold serves them all
+    # Unwhitened: whitening differs between recordings, and one threshold serves them all.
+    directions: np.ndarray
 
     @classmethod
     def of(cls, evidence: Evidence) -> "_Pieces":
@@ -146,6 +145,17 @@ def _linked_blocks(pieces: _Pieces, threshold: float) -> np.ndarray:
     return pieces.assign(centres)
 
 
+def _starting_clusters(pieces: _Pieces, threshold: float, fewest: int) -> np.ndarray:
+    """Those that the last round of merging starts from."""
+    if pieces.blocks[-1] > 0:
+        clusters = _linked_blocks(pieces, threshold)
+        if clusters.max() + 1 >= _CROWD:
+            clusters = _linked_blocks(pieces, _CROWDED_THRESHOLD_SHARE * threshold)
+        if clusters.max() + 1 >= fewest:
+            return clusters
+    return pieces.too_many_clusters(fewest)
+
+
 def _with_hidden_speakers(evidence: Evidence, profiles: np.ndarray, most: float) -> np.ndarray:
     """If more voices sound at once than were found, somebody never talks alone.
 
@@ -177,10 +187,6 @@ def cluster_speakers(
     speech, overlap = evidence.voices[:, :2].sum(axis=0)
     if overlap >= _CONVERSATION_OVERLAP_SHARE * speech:
         merge_threshold *= min(1, pieces.seconds.sum() / _SHORT_SECONDS) ** _SHORTNESS_POWER
-    clusters = _linked_blocks(pieces, merge_threshold) if pieces.blocks[-1] else None
-    if clusters is not None and clusters.max() + 1 >= _CROWD:
-        clusters = _linked_blocks(pieces, _CROWDED_THRESHOLD_SHARE * merge_threshold)
-    if clusters is None or clusters.max() + 1 < fewest:
-        clusters = pieces.too_many_clusters(fewest)
+    clusters = _starting_clusters(pieces, merge_threshold, fewest)
     profiles, _ = pieces.summarise(pieces.means, pieces.merged(clusters, merge_threshold, fewest, most))
     return _with_hidden_speakers(evidence, unit(profiles), most).astype(np.float32)

@@ -58,16 +58,16 @@ class SpeakerScores:
         speakers, voices = (
             smooth(v, evidence.grid, decisions.smoothing_seconds) for v in (self.speakers, self.voices)
         )
-        ranks = (-speakers).argsort(axis=1, kind="stable").argsort(axis=1)
+        order = (-speakers).argsort(axis=1, kind="stable")
         further = voices[:, 1:] * (decisions.method != "clustering")
         if decisions.method == "sond":
             # A further speaker saves a miss if they speak, and costs a false alarm if there are fewer voices.
-            likeliest = np.sort(speakers, axis=1)[:, ::-1][:, 1 : voices.shape[1]]
+            likeliest = np.take_along_axis(speakers, order[:, 1 : voices.shape[1]], axis=1)
             further = (further[:, : likeliest.shape[1]] + likeliest) / 2
         counts = (voices[:, 0] >= decisions.speech_threshold) * (
             1 + (further > decisions.overlap_threshold).sum(axis=1)
         )
-        return ranks < counts[:, None]
+        return order.argsort(axis=1) < counts[:, None]
 
     @staticmethod
     def names(activity: np.ndarray) -> list[str]:

@@ -57,8 +57,7 @@ class DiarizationTuner:
                 total += diarization_errors(
                     recording.turns, turns, recording.regions, protocol.collar_seconds, protocol.skip_overlap
                 )
-            wrong_seconds = total.miss_seconds + total.false_alarm_seconds + total.confusion_seconds
-            return wrong_seconds, max(total.scored_seconds, 1.0)
+            return total.wrong_seconds, max(total.scored_seconds, 1.0)
 
         def cost(decisions: Decisions) -> float:
             wrong_seconds, scored_seconds = errors(decisions)

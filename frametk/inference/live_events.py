@@ -4,11 +4,12 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
+from frametk.audio import MOST_CHANNELS
 from frametk.errors import UserError
 from frametk.inference.events import Event, Tracker
 from frametk.inference.live_frames import LiveFrames
 from frametk.inference.packed import PackedModel
-from frametk.inference.sources import MOST_CHANNELS, as_array, as_mono, checked_rate
+from frametk.inference.sources import as_array, as_mono, checked_rate
 
 _RESAMPLER_SAMPLES = 2048  # at the lower rate; soxr holds back up to about 1300
 

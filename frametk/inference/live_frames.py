@@ -4,14 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from frametk.data.levels import level_gain
+from frametk.data.levels import FRAME_SECONDS, frame_powers, frame_samples, gain_for
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.streaming import StreamingExtractor
 from frametk.inference.frame_model import Classifier, FrameModel
 from frametk.inference.signal import Signal
 
-_LEVEL_FRAMES_PER_SECOND = 10
-_LEVEL_MEMORY_SECONDS = 3600
+_REMEMBERED_LEVEL_FRAMES = round(3600 / FRAME_SECONDS)
 
 
 class _Excerpt(Signal):
@@ -37,18 +36,15 @@ class _Level:
     """The gain that the last hour would get as a recording."""
 
     def __init__(self, sample_rate: int) -> None:
-        self._size, self._heard = round(sample_rate / _LEVEL_FRAMES_PER_SECOND), 0
-        self._deviations = np.zeros(0, np.float32)
+        self._size, self._heard = frame_samples(sample_rate), 0
+        self._powers = np.zeros(0, np.float32)
 
     def gain(self, samples: np.ndarray, position: int) -> float:
         """`samples` lie at `position` in the stream, and reach back to those heard before."""
-        new = samples[self._heard - position :]
-        frames = new[: len(new) // self._size * self._size].reshape(-1, self._size)
-        self._heard += frames.size
-        most = _LEVEL_MEMORY_SECONDS * _LEVEL_FRAMES_PER_SECOND
-        self._deviations = np.append(self._deviations, frames.std(axis=1))[-most:]
-        # Only a frame's variance counts, and two samples can have the same.
-        return level_gain(np.outer(self._deviations, [1, -1]).ravel(), 2 * _LEVEL_FRAMES_PER_SECOND)
+        powers = frame_powers(samples[self._heard - position :], self._size)
+        self._heard += len(powers) * self._size
+        self._powers = np.append(self._powers, powers)[-_REMEMBERED_LEVEL_FRAMES:]
+        return gain_for(self._powers)
 
 
 class LiveFrames:

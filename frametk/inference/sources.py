@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from frametk.audio import HIGHEST_RATE, LOWEST_RATE
 from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.inference.signal import Signal
 
 Audio = str | os.PathLike[str] | ArrayLike
 
-MOST_CHANNELS = 64
-LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
+_LONGEST_CHANNEL_AXIS = 64  # so that the other axis is surely time
 _LOUDEST_FLOAT = 16.0  # 24 dB over full scale; more is taken for samples on an integer scale
 _ZERO_AND_FULL_SCALE = {"uint8": (128, 2**7), "int8": (0, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}
 
@@ -48,10 +48,11 @@ def _by_channel(array: np.ndarray) -> np.ndarray:
     """(samples, channels), whichever way round it came."""
     if array.ndim == 1 or (array.ndim == 2 and not array.size):
         return array.reshape(-1, 1)
-    if array.ndim != 2 or not (min(array.shape) == 1 or min(array.shape) <= MOST_CHANNELS < max(array.shape)):
+    shorter, longer = min(array.shape, default=0), max(array.shape, default=0)
+    if array.ndim != 2 or not (shorter == 1 or shorter <= _LONGEST_CHANNEL_AXIS < longer):
         raise UserError(
             f"It is unclear which axis of an array of shape {array.shape} is time. Give (samples,), or two axes "
-            f"with up to {MOST_CHANNELS} channels and more samples than that."
+            f"with up to {_LONGEST_CHANNEL_AXIS} channels and more samples than that."
         )
     return array if len(array) >= array.shape[1] else array.T
 

@@ -1,6 +1,6 @@
 """Frame, segment and event F1 of sound events. Segments and events follow sed_eval's default rules."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -16,7 +16,7 @@ from frametk.scoring.bootstrap import Ratio, ratio_intervals
 from frametk.scoring.detection import DetectionCounts, span_counts
 from frametk.scoring.pieces import Pieces, bounds_of
 from frametk.scoring.recordings import Annotations, Uem, scored_regions, unpaired
-from frametk.timeline import FrameGrid, Span, Turn, labels_of, merge_spans
+from frametk.timeline import FrameGrid, Span, Turn, clip_turns, labels_of, merge_spans
 
 BACKGROUND = "(background)"
 MEASURES = ("frame", "segment", "event")
@@ -30,16 +30,7 @@ _OFFSET_SHARE = 0.5  # of the reference event's length
 
 
 def _within(events: Sequence[Turn], regions: Sequence[Span] | None) -> Sequence[Turn]:
-    """The parts of the events that lie inside the regions."""
-    if regions is None:
-        return events
-    regions = merge_spans(regions)
-    starts, ends = bounds_of(regions).tolist()
-    return [
-        Turn(max(start, first), min(end, last), label)
-        for start, end, label in events
-        for first, last in regions[bisect_right(ends, start) : bisect_left(starts, end)]
-    ]
+    return events if regions is None else list(clip_turns(events, merge_spans(regions)))
 
 
 def _by_label(turns: Sequence[Turn]) -> defaultdict[str, list[Span]]:

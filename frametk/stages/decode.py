@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from frametk.data.corpus import Recording, clip_turns
+from frametk.data.corpus import Recording
 from frametk.data.lists import read_recordings, real_and_simulated, write_recordings
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json
@@ -26,7 +26,7 @@ from frametk.inference.packed import Diarizer, PackedModel, load_embedder
 from frametk.inference.sond import SondModel
 from frametk.progress import say
 from frametk.stages.diarization_systems import Meetings, Systems
-from frametk.timeline import FrameGrid, speech_and_overlap
+from frametk.timeline import FrameGrid, clip_turns, speech_and_overlap
 
 _EVENT_F1_WEIGHT = 0.25  # enough to keep events whole, without giving up frames for it
 

@@ -1,11 +1,13 @@
 """Checks that need the networks' code, made before any stage does work."""
 
 import inspect
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from frametk.errors import UserError
 from frametk.experiment.config import lookup, nearest
+from frametk.experiment.store import PlannedStep
 from frametk.files import read_json
 from frametk.settings import Config, Frontend, NetworkSpec
 
@@ -74,3 +76,9 @@ def check_networks(config: Config) -> None:
                 build_network(spec, shape)
             except (ValueError, RuntimeError, ZeroDivisionError) as error:
                 raise UserError(f"{key} cannot be built ({error}). Check its settings.") from error
+
+
+def check_before_training(config: Config, steps: Mapping[str, PlannedStep]) -> None:
+    """With every model trained there is nothing to check, and torch is not imported."""
+    if not all(planned.done for planned in steps.values() if planned.step.trains):
+        check_networks(config)

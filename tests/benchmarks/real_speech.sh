@@ -2,12 +2,8 @@
 # Runs the librispeech recipe on the benchmark data that recipes/librispeech/README.md describes.
 # FRAMETK_DATA names that folder; arguments go to run.sh.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/../.." && pwd)
-data=${FRAMETK_DATA:-$root/../shared/data}
-if [[ ! -d $data/meetings ]]; then
-    echo "Error: $data does not hold the benchmark data. Set FRAMETK_DATA to its folder." >&2
-    exit 1
-fi
+# shellcheck source=tests/benchmarks/data.sh
+. "$(dirname "$0")/data.sh"
 
 # The fixed meetings follow test references, so turn patterns come from the other splits.
 patterns=$data/annotations

@@ -2,12 +2,8 @@
 # The figures of recipes/speaker/README.md: speakers.sh identify|verify [ARGUMENT...]
 # FRAMETK_DATA names the benchmark data; further arguments go to run.sh.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/../.." && pwd)
-data=${FRAMETK_DATA:-$root/../shared/data}
-if [[ ! -d $data/speechocean762 ]]; then
-    echo "Error: $data does not hold the benchmark data. Set FRAMETK_DATA to its folder." >&2
-    exit 1
-fi
+# shellcheck source=tests/benchmarks/data.sh
+. "$(dirname "$0")/data.sh"
 
 case ${1:-} in
     identify) settings=(name=identify "corpus.dir=$data/speechocean762" verification=null) ;;

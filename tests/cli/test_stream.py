@@ -15,7 +15,8 @@ from support import RATE, shell_environment
 from untrained import bursts, pack_events
 
 from frametk import UserError
-from frametk.formats.pcm_stream import ENCODINGS, Layout, PcmStream
+from frametk.formats.pcm_layout import ENCODINGS, Layout
+from frametk.formats.pcm_stream import PcmStream
 
 SOUND = bursts(4)
 
@@ -133,7 +134,7 @@ def test_a_damaged_header_gives_samples_or_a_message(place, damage, length):
         (encoded(SOUND)[:30], (), "cut short"),
         (wav_with(1600, before=b"JUNK\xff\xff\xff\xff"), (), "damaged"),
         (encoded(SOUND, 8000), ("--rate", RATE), "says 8000 Hz"),
-        (encoded(SOUND, 1), (), "is 1 Hz"),
+        (encoded(SOUND, 1), (), "at 1 Hz"),
         (wav_with(1600) * 2, (), "goes on after"),
         (wav_with(800), (), "goes on after"),
         (SOUND.tobytes(), ("--channel", 2), "no channel 2"),

@@ -13,6 +13,7 @@ from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics.detection import DetectionPrecisionRecallFMeasure
 from pyannote.metrics.diarization import DiarizationErrorRate
 from scipy.optimize import linear_sum_assignment
+from strategies import turns_on_a_grid
 from support import DATA
 
 from frametk.errors import UserError
@@ -25,15 +26,7 @@ from frametk.timeline import Turn, labels_of, merge_turns
 
 SCORING_DATA = DATA / "scoring"
 
-turn_lists = st.lists(
-    st.builds(
-        lambda start, length, label: Turn(start / 10, (start + length) / 10, label),
-        st.integers(0, 200),
-        st.integers(1, 80),
-        st.sampled_from("ABCD"),
-    ),
-    max_size=10,
-)
+turn_lists = st.lists(turns_on_a_grid(10, (0, 200), (1, 80), "ABCD"), max_size=10)
 
 
 def speaker(label, *spans):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strategies import turns_on_a_grid
 from support import DATA
 
 from frametk.formats.annotations import read_annotations
@@ -16,16 +17,7 @@ from frametk.timeline import FrameGrid, Turn
 SCORING_DATA = DATA / "scoring"
 
 # Crowded, on a coarse grid, so that detections compete and errors often equal the collar exactly.
-event_lists = st.lists(
-    st.builds(
-        lambda start, length, label: Turn(start / 10, (start + length) / 10, label),
-        st.integers(5, 14),
-        st.integers(1, 12),
-        st.sampled_from("ab"),
-    ),
-    min_size=1,
-    max_size=12,
-)
+event_lists = st.lists(turns_on_a_grid(10, (5, 14), (1, 12), "ab"), min_size=1, max_size=12)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# The benchmarks source this for `root`, the checkout, and `data`, the folder that FRAMETK_DATA names.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+data=${FRAMETK_DATA:-$root/../shared/data}
+if [[ ! -d $data ]]; then
+    echo "Error: $data does not hold the benchmark data. Set FRAMETK_DATA to its folder." >&2
+    exit 1
+fi
