@@ -70,7 +70,7 @@ STEPS = (
     Step(
         8,
         "decode",
-        3,
+        4,
         ("prepare", "test_sets", "simulate", "features", "speaker", "frames", "sond"),
         ("diarize", "detect", "score", "corpus.encoding"),
     ),

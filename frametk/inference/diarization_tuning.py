@@ -9,7 +9,7 @@ from frametk.data.corpus import Recording
 from frametk.inference.clustering import MERGE_THRESHOLDS
 from frametk.inference.diarization import Decisions, Given, SpeakerScores, score_speakers
 from frametk.inference.evidence import Evidence
-from frametk.inference.search import coordinate_search
+from frametk.inference.search import coordinate_search, drawn_back
 from frametk.inference.sond import SondModel
 from frametk.scoring.der import DiarizationErrors, diarization_errors
 from frametk.settings import Score
@@ -46,24 +46,28 @@ class DiarizationTuner:
         known: dict[tuple[int, bytes], SpeakerScores] = {}
 
         @functools.cache
-        def errors(decisions: Decisions) -> tuple[float, float]:
-            """The wrong and the scored seconds."""
-            total, protocol = DiarizationErrors(), self.protocol
+        def errors(decisions: Decisions) -> list[DiarizationErrors]:
+            """Of each recording."""
+            found, collar, skip_overlap = [], self.protocol.collar_seconds, self.protocol.skip_overlap
             for index, (recording, evidence, _) in enumerate(self.dev):
                 profiles = self._profiles(index, decisions.merge_threshold)
                 if (key := (index, profiles.tobytes())) not in known:
                     known[key] = score_speakers(evidence, profiles, self.sond, decisions)
                 turns = known[key].turns(evidence, decisions)
-                total += diarization_errors(
-                    recording.turns, turns, recording.regions, protocol.collar_seconds, protocol.skip_overlap
+                found.append(
+                    diarization_errors(recording.turns, turns, recording.regions, collar, skip_overlap)
                 )
-            return total.wrong_seconds, max(total.scored_seconds, 1.0)
+            return found
+
+        def wrong_seconds(decisions: Decisions) -> np.ndarray:
+            return np.array([own.wrong_seconds for own in errors(decisions)])
+
+        scored_seconds = max(sum(own.scored_seconds for own in errors(start)), 1.0)
 
         def cost(decisions: Decisions) -> float:
-            wrong_seconds, scored_seconds = errors(decisions)
             doubt = max(0.0, 1 - scored_seconds / _TRUSTED_SECONDS)
             strayed = abs(np.log(decisions.merge_threshold / Decisions.merge_threshold))
-            return (wrong_seconds + doubt * _STRAYING_SECONDS * strayed) / scored_seconds
+            return (wrong_seconds(decisions).sum() + doubt * _STRAYING_SECONDS * strayed) / scored_seconds
 
         counts_speakers = any(given.first_pass is None and not given.num_speakers for _, _, given in self.dev)
         reach = _SOND_THRESHOLD_REACH if start.method == "sond" else np.inf
@@ -71,5 +75,5 @@ class DiarizationTuner:
             t for t in MERGE_THRESHOLDS if counts_speakers and 1 / reach < t / start.merge_threshold < reach
         ]
         best = coordinate_search(start, {"merge_threshold": thresholds, **_CANDIDATES}, cost, _LEAST_GAIN)
-        wrong_seconds, scored_seconds = errors(best)
-        return best, wrong_seconds / scored_seconds
+        best = drawn_back(best, start, _CANDIDATES, wrong_seconds)
+        return best, float(wrong_seconds(best).sum()) / scored_seconds

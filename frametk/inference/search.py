@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 Settings = TypeVar("Settings", bound=Any)
 
 
@@ -23,4 +25,26 @@ def coordinate_search(
             rival = min((replace(best, **{name: value}) for value in values), key=known_cost, default=best)
             if known_cost(rival) < known_cost(best) - least_gain:
                 best = rival
+    return best
+
+
+def drawn_back(
+    best: Settings,
+    start: Settings,
+    candidates: Mapping[str, Sequence[float]],
+    costs: Callable[[Settings], np.ndarray],
+) -> Settings:
+    """Each field at the value nearest to its start that costs at most a standard error more than the best.
+
+    `costs` gives one for each recording. A gain that they do not agree on seldom carries over to others.
+    """
+    for name, values in candidates.items():
+        usual, tuned = getattr(start, name), getattr(best, name)
+        between = (value for value in values if min(usual, tuned) <= value <= max(usual, tuned))
+        for _, value in sorted((abs(value - usual), value) for value in between):
+            rival = replace(best, **{name: value})
+            losses = costs(rival) - costs(best)
+            if len(losses) > 1 and losses.sum() <= losses.std(ddof=1) * len(losses) ** 0.5:
+                best = rival
+                break
     return best
