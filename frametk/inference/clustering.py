@@ -183,6 +183,8 @@ def cluster_speakers(
     pieces, fewest = _Pieces.of(evidence), num_speakers or 1
     if len(pieces.seconds) < 2:
         return unit(pieces.means).astype(np.float32)
+    if pieces.blocks[-1] == 0:
+        pieces = pieces.in_block(0)
     most = num_speakers or max_speakers or np.inf
     speech, overlap = evidence.voices[:, :2].sum(axis=0)
     if overlap >= _CONVERSATION_OVERLAP_SHARE * speech:

@@ -67,6 +67,18 @@ def test_audio_that_repeats_for_hours_has_no_more_speakers():
     assert [len(cluster_speakers(looped, 0.15, num_speakers=count)) for count in (2, 6)] == [2, 6]
 
 
+@pytest.mark.parametrize("times", [2, 5, 7])
+def test_repeats_count_once_in_a_short_recording_too(times):
+    once = evidence_of(*taking_turns(2, 2))
+    looped = replace(
+        once, embeddings=np.tile(once.embeddings, (times, 1)), voices=np.tile(once.voices, (times, 1))
+    )
+    for threshold in (0.02, 0.05, 0.1):
+        assert cluster_speakers(looped, threshold) == pytest.approx(
+            cluster_speakers(once, threshold), abs=1e-5
+        )
+
+
 def test_somebody_who_has_the_floor_once_in_an_hour_is_found():
     turns = [Turn(0, 1800, "a"), Turn(1801, 1821, "b"), Turn(1822, 3600, "a")]
     assert len(cluster_speakers(evidence_of(turns, 3600, room=1.5), Decisions().merge_threshold)) == 2
