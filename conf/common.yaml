@@ -29,7 +29,7 @@ runtime:
   checkpoint_every: 250  # steps
   trust_code: false  # lets start_from and speaker.from import networks from outside frametk
 
-cmvn_file: null  # Kaldi's CMVN statistics as text, in place of the training set's
+cmvn_file: null  # CMVN statistics in Kaldi's or FunASR's form, in place of the training set's
 
 start_from: null  # a packed model to fine-tune, whose networks replace those of the config
 start_from_lr_share: 0.1  # of each optim.lr, when fine-tuning
