@@ -9,7 +9,7 @@ optim:
   warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
   clip_norm: 5.0
 train:
-  steps: 4500
+  steps: 9000
   batch_size: 12
   chunk_seconds: 10.0
   evaluations: 10  # on dev, evenly spaced

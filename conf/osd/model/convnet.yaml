@@ -1,7 +1,7 @@
 # A frame every 40 ms.
 _target_: frametk.models.convnet.ConvNet
-stem: [[16, 2, 1], [32, 2, 2], [32, 1, 1], [64, 1, 2], [64, 1, 2]]  # channels, time stride, frequency stride
-channels: 128
+stem: [[8, 2, 1], [16, 2, 2], [16, 1, 1], [32, 1, 2], [32, 1, 2]]  # channels, time stride, frequency stride
+channels: 96
 dilations: [1, 2, 4, 8]
-lstm_size: 96
+lstm_size: 64
 dropout: 0.1
