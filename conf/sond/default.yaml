@@ -9,13 +9,13 @@ optim:
   warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
   clip_norm: 5.0
 train:
-  steps: 600
+  steps: 1200
   batch_size: 12
   chunk_seconds: 16.0  # also the window at inference
-  evaluations: 6  # on dev, evenly spaced
-  patience: 6  # evaluations without gain before stopping
+  evaluations: 8  # on dev, evenly spaced
+  patience: 8  # evaluations without gain before stopping
   accumulation: ${accumulation}  # batches whose gradients are averaged for a step
-  average_best: null  # try the mean of this many of the best evaluated weights
+  average_best: 4  # try the mean of this many of the best evaluated weights
 unfrozen_steps: 0  # for a network with its own speech encoder: further steps that train this too
 unfrozen_lr_share: 0.1  # of optim.lr
 
