@@ -17,7 +17,7 @@ from frametk.models.layers import (
 )
 from frametk.models.network import Network, Shape
 
-_CACHED_FRAMES = 2048  # the maps of more no longer fit a processor's cache, though the LSTM gains from more
+_CACHED_FRAMES = 4096  # the maps of more no longer fit a processor's cache, though the LSTM gains from more
 
 
 class ConvNet(Network):

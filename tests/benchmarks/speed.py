@@ -37,6 +37,7 @@ from frametk.timeline import Turn
 SPEAKER_RECIPE = Path(__file__).resolve().parents[2] / "recipes/speaker"
 RATE = 16000
 CORES = os.cpu_count() if sys.platform == "darwin" else len(os.sched_getaffinity(0))
+SETTLING_SECONDS = 0.2  # idle threads of onnxruntime and torch spin a while, on the other side's cores
 FEW = 4  # recordings, for the jobs whose time does not depend on what is said
 
 
@@ -66,6 +67,7 @@ class Bench:
         return time.process_time() + sum(os.times()[2:4]) if self.cpu_time else time.perf_counter()
 
     def timed(self, function, *arguments, **keywords):
+        time.sleep(SETTLING_SECONDS)
         started = self.clock()
         return function(*arguments, **keywords), self.clock() - started
 
