@@ -7,7 +7,6 @@ python tests/benchmarks/overlap_f1.py default bigru
 import sys
 from pathlib import Path
 
-from frametk.audio import read_audio
 from frametk.data.lists import read_recordings
 from frametk.experiment.config import load_config
 from frametk.frontend.extractor import FeatureExtractor
@@ -25,7 +24,7 @@ RECIPE = Path(__file__).resolve().parents[2] / "recipes" / "librispeech"
 def run_on(model, folder):
     scored = []
     for recording in read_recordings(folder):
-        signal = Signal(read_audio(recording.audio, model.extractor.sample_rate), model.extractor)
+        signal = Signal.from_file(recording.audio, model.extractor, level=True)
         overlap = [turn for turn in speech_and_overlap(recording.turns) if turn.label == "overlap"]
         scored.append(Scored(model(signal), overlap, recording.seconds))
     return scored
