@@ -3,7 +3,7 @@
 # FRAMETK_DATA names that folder; arguments go to run.sh.
 set -euo pipefail
 # shellcheck source=tests/benchmarks/data.sh
-. "$(dirname "$0")/data.sh"
+. "$(dirname "$0")/data.sh" meetings
 
 # The fixed meetings follow test references, so turn patterns come from the other splits.
 patterns=$data/annotations

@@ -3,7 +3,7 @@
 # FRAMETK_DATA names the benchmark data; further arguments go to run.sh.
 set -euo pipefail
 # shellcheck source=tests/benchmarks/data.sh
-. "$(dirname "$0")/data.sh"
+. "$(dirname "$0")/data.sh" speechocean762
 
 case ${1:-} in
     identify) settings=(name=identify "corpus.dir=$data/speechocean762" verification=null) ;;
