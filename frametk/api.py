@@ -9,21 +9,21 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from frametk.detection.decoding import Event
+from frametk.detection.live_events import EventStream
+from frametk.detection.settings import Detect
+from frametk.diarization.naming import with_enrolled_names
+from frametk.diarization.pipeline import Given, diarize
 from frametk.errors import UserError
-from frametk.inference.device import choose_device
-from frametk.inference.diarization import Given, diarize
-from frametk.inference.embedder import embed_speech
-from frametk.inference.events import Event
-from frametk.inference.gallery import Gallery, files_by_person
-from frametk.inference.live_events import EventStream
-from frametk.inference.manifest import checked
-from frametk.inference.naming import with_enrolled_names
-from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel, open_model
-from frametk.inference.signal import Signal
-from frametk.inference.sources import Audio, Source
-from frametk.settings import Detect
-from frametk.settings.values import Between, Share
+from frametk.frontend.signal import Signal
+from frametk.frontend.sources import Audio, Source
+from frametk.models.device import choose_device
+from frametk.packing.packed import Diarizer, PackedModel, SpeakerModel, open_model
+from frametk.speaker.embedder import embed_speech
+from frametk.speaker.gallery import Gallery, files_by_person
 from frametk.timeline import Turn
+from frametk.validation import checked
+from frametk.values import Between, Share
 
 
 class Frames(NamedTuple):
@@ -157,7 +157,8 @@ class Model:
 
     def stream(self, sample_rate: int, *, channel: int | None = None) -> EventStream:
         """`detect` for audio that arrives in pieces."""
-        return EventStream(self.frame_model(), sample_rate, channel)
+        model = self.frame_model()
+        return EventStream(model.classifier, model.decoder, model.diarizer is not None, sample_rate, channel)
 
     def adjusted(
         self,

@@ -11,8 +11,8 @@ from frametk.data.lists import write_recordings
 from frametk.experiment.experiment import Job
 from frametk.files import write_json
 from frametk.formats.rttm import write_rttm
-from frametk.stages import score
 from frametk.timeline import Turn, speech_and_overlap
+from frametk.workflows.steps import score
 
 SECONDS = 20
 OVERLAP_HERTZ = 1000

@@ -13,7 +13,7 @@ from untrained import bursts, pack_diarizer, pack_events, pack_speakers
 
 from frametk import UserError, load
 from frametk.formats.rttm import read_rttm
-from frametk.inference.packed import Pauses
+from frametk.packing.packed import Pauses
 
 SOUND = bursts(5)
 

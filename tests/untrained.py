@@ -4,22 +4,22 @@ import numpy as np
 import torch
 from support import RATE, frontend_settings
 
+from frametk.detection.classifier import Classifier
+from frametk.detection.decoding import CurvePoint, EventDecoder, Rule
+from frametk.diarization.pipeline import Decisions
+from frametk.diarization.sond.model import SondModel
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.diarization import Decisions
-from frametk.inference.embedder import NetworkEmbedder
-from frametk.inference.events import CurvePoint, EventDecoder, Rule
-from frametk.inference.frame_model import Classifier
-from frametk.inference.gallery import Gallery
-from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel
-from frametk.inference.signal import Signal
-from frametk.inference.sond import SondModel
+from frametk.frontend.signal import Signal
 from frametk.models.network import Shape, build_network
+from frametk.packing.packed import Diarizer, PackedModel, SpeakerModel
+from frametk.speaker.embedder import NetworkEmbedder
+from frametk.speaker.gallery import Gallery
 
-CONVNET = {"_target_": "frametk.models.convnet.ConvNet", "stem": [[4, 2, 2]], "channels": 8, "dilations": [2]}
+CONVNET = {"_target_": "convnet", "stem": [[4, 2, 2]], "channels": 8, "dilations": [2]}
 EMBEDDER = CONVNET | {"embedding_size": 8}
 COMPACT_SOND = {
-    "_target_": "frametk.models.sond.CompactSond",
+    "_target_": "compact_sond",
     "channels": 8,
     "dilations": [2, 1, 1],
     "cosine_frames": [1, 5],

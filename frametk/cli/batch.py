@@ -13,11 +13,11 @@ import numpy as np
 from frametk.api import Detection, Diarization
 from frametk.audio import find_audio
 from frametk.cli.failures import full_disk
+from frametk.detection.decoding import Event
 from frametk.errors import UserError
 from frametk.files import write_json
 from frametk.formats.annotations import write_annotation
 from frametk.formats.rttm import recording_id
-from frametk.inference.events import Event
 from frametk.progress import say, track
 
 # The digests of the files written to a folder. A file with another digest is the user's work.

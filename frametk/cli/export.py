@@ -23,8 +23,8 @@ def _export(args: argparse.Namespace) -> int:
         )
     from frametk.cli.batch import OutputFolder
     from frametk.export.model import export_model
-    from frametk.inference.device import choose_device
-    from frametk.inference.packed import open_model
+    from frametk.models.device import choose_device
+    from frametk.packing.packed import open_model
 
     frames, speakers = open_model(args.model, choose_device("cpu"), args.trust_code)
     with OutputFolder(args.output, args.overwrite).drafts() as drafts:

@@ -75,7 +75,7 @@ def _print_config(args: argparse.Namespace) -> int:
 
 
 def _begin(args: argparse.Namespace) -> int:
-    from frametk.stages.preflight import check_before_training
+    from frametk.workflows.steps.preflight import check_before_training
 
     experiment = _experiment(args)
     steps = experiment.plan()
@@ -85,7 +85,7 @@ def _begin(args: argparse.Namespace) -> int:
 
 
 def _run_step(module: str, job: "Job") -> None:
-    importlib.import_module(f"frametk.stages.{module}").run(job)
+    importlib.import_module(f"frametk.workflows.steps.{module}").run(job)
 
 
 def _run_stage(

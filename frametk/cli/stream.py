@@ -13,10 +13,10 @@ from typing import cast
 
 from frametk.api import Model
 from frametk.cli.batch import event_as_json
+from frametk.detection.decoding import Event
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import Layout
 from frametk.formats.pcm_stream import PcmStream
-from frametk.inference.events import Event
 from frametk.progress import say
 
 

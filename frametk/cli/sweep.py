@@ -69,7 +69,7 @@ def _table(points: Sequence["Point"], failures: Mapping[str, int]) -> str:
 
 def run_sweep(args: argparse.Namespace, typed_in: Path) -> int:
     from frametk.experiment.sweep import plan_sweep
-    from frametk.stages.preflight import check_before_training
+    from frametk.workflows.steps.preflight import check_before_training
 
     points = plan_sweep(Path.cwd(), args.overrides, typed_in)
     plans = [point.experiment.plan() for point in points]

@@ -23,7 +23,7 @@ from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 from frametk.errors import UserError
 from frametk.experiment.executors import end_with
 from frametk.experiment.experiment import Job
-from frametk.settings import Runtime
+from frametk.runtime import Runtime
 from frametk.training import processes
 
 Work = Callable[[Job], None]

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import fft, signal
 
 from frametk.audio import amplitude, read_audio, rms
+from frametk.augment.settings import Acoustics
 from frametk.data.lists import read_listed_audio
-from frametk.settings import Acoustics, Range
+from frametk.values import Range
 
 _LONGEST_RESPONSE_SECONDS = 0.8
 _LONGEST_MEASURED_SECONDS = 3.0  # with any silence before the direct sound

@@ -11,7 +11,7 @@ import numpy as np
 from frametk.data.findings import Findings
 from frametk.errors import UserError
 from frametk.formats.annotations import Kind
-from frametk.settings import Frontend
+from frametk.frontend.settings import Frontend
 from frametk.timeline import Span, Turn, clip_turns, total_seconds
 
 SPLITS = ("train", "dev", "test")

@@ -9,7 +9,7 @@ from frametk.data.arrays import open_array
 from frametk.data.labels import fit_length
 from frametk.errors import UserError
 from frametk.formats.text import read_text
-from frametk.settings import Frontend
+from frametk.frontend.settings import Frontend
 from frametk.timeline import Turn
 
 CLASSES_FILE = "classes.txt"

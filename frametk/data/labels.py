@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from frametk.data.settings import Labels
 from frametk.errors import UserError
-from frametk.settings import Labels
 from frametk.timeline import FrameGrid, Turn
 
 PADDING = -100  # the label of frames that take no part in a loss or a score

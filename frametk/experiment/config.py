@@ -19,7 +19,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from frametk.errors import UserError
-from frametk.settings import Config, Range
+from frametk.settings import Config
+from frametk.values import Range
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An installed wheel carries conf/ and local/ inside the package; a checkout has them beside it.

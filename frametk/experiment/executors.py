@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 from frametk.errors import KILLED_WORKER, UserError
 from frametk.progress import in_order
-from frametk.settings import Runtime
+from frametk.runtime import Runtime
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from frametk.data.settings import CORPUS_KEYS, READING_KEYS
 from frametk.settings import Config
-from frametk.settings.corpus import CORPUS_KEYS, READING_KEYS
 
 
 @dataclass(frozen=True)
 class Step:
-    """The module `frametk.stages.<name>` does the work. Raise `version` when its output changes."""
+    """The module `frametk.workflows.steps.<name>` does the work. Raise `version` when its output changes."""
 
     stage: int
     name: str

@@ -10,21 +10,22 @@ import torch
 from torch import Tensor
 
 from frametk.audio import INT16_SCALE
-from frametk.data.powerset import power_set
+from frametk.detection.classifier import Classifier
+from frametk.diarization.sond.model import HOP_SHARE
 from frametk.export.graphs import Forward, write_graph
 from frametk.files import write_json
 from frametk.formats.cmvn import mean_and_scale
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.fbank import LOW_HERTZ, PREEMPHASIS
-from frametk.inference.embedder import Embedder, NetworkEmbedder
-from frametk.inference.frame_model import Classifier, FrameModel
-from frametk.inference.onnx_embedder import OnnxEmbedder
-from frametk.inference.packed import Diarizer, PackedModel, SpeakerModel
-from frametk.inference.sond import HOP_SHARE
-from frametk.models.chunk_sincnet import ChunkSincNet
+from frametk.models.frame_model import FrameModel
 from frametk.models.network import Network
+from frametk.models.powerset import power_set
 from frametk.models.sond_base import SondInputs, SondNetwork
+from frametk.packing.packed import Diarizer, PackedModel, SpeakerModel
 from frametk.progress import say
+from frametk.speaker.chunk_sincnet import ChunkSincNet
+from frametk.speaker.embedder import Embedder, NetworkEmbedder
+from frametk.speaker.onnx_embedder import OnnxEmbedder
 from frametk.timeline import FrameGrid
 
 FORMAT_VERSION = 1

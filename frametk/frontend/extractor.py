@@ -13,7 +13,7 @@ from frametk.files import read_json, write_json
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.context import DELTA_REACH, deltas, stack_frames
 from frametk.frontend.fbank import Fbank
-from frametk.settings import Frontend
+from frametk.frontend.settings import Frontend
 
 _DECIBELS_PER_NEPER = 10 / math.log(10)
 _LIFTER = 22

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from frametk.audio import INT16_SCALE
 from frametk.errors import UserError
-from frametk.settings import Frontend
+from frametk.frontend.settings import Frontend
 
 PREEMPHASIS = 0.97
 LOW_HERTZ = 20.0

@@ -1,1 +1,1 @@
-"""The networks, as plain torch modules."""
+"""What all networks share: base classes, layers and the window runner."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -11,10 +10,11 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from frametk import parts
 from frametk.errors import UserError
 from frametk.files import read_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.settings import NetworkSpec
+from frametk.parts import Spec
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -47,7 +47,7 @@ class Network(nn.Module):
     offset = 0.0
     shortest_input = 1
     reach = math.inf  # the inputs on each side that an output mostly depends on
-    spec: NetworkSpec
+    spec: Spec
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -69,22 +69,9 @@ class Network(nn.Module):
         raise NotImplementedError
 
 
-def network_class(target: str) -> type[Network]:
-    try:
-        found = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"Cannot import the network '{target}' ({error}). Check its _target_.") from error
-    if not (isinstance(found, type) and issubclass(found, Network)):
-        raise UserError(
-            f"'{target}' is not a subclass of frametk.models.network.Network. Check its _target_."
-        )
-    return found
-
-
-def build_network(spec: NetworkSpec, shape: Shape) -> Network:
-    arguments = {key: value for key, value in spec.items() if key != "_target_"}
-    network = network_class(spec["_target_"])(shape, **arguments)
-    network.spec = spec
+def build_network(spec: Spec, shape: Shape) -> Network:
+    network = parts.build(spec, Network, shape)
+    network.spec = parts.with_canonical_names(spec)
     return network
 
 
@@ -107,11 +94,8 @@ def save_network(network: Network, folder: Path) -> None:
 
 
 def load_network(folder: Path, device: torch.device, trust_code: bool) -> Network:
-    """A model folder may name frametk's own networks. Importing anything else would run its code."""
     stored = read_json(folder / "network.json")
-    target = stored["spec"]["_target_"]
-    if not trust_code and not (target.startswith("frametk.models.") and target.count(".") == 3):
-        raise UserError(f"{folder} needs the code of '{target}'. If you trust it, add --trust-code.")
+    parts.require_trust(stored["spec"], folder, trust_code)
     network = build_network(stored["spec"], Shape(**stored["shape"]))
     try:
         network.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))

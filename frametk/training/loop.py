@@ -15,10 +15,10 @@ from torch.utils.tensorboard import SummaryWriter
 
 from frametk.errors import UserError
 from frametk.files import write_json
-from frametk.inference.device import choose_device
+from frametk.models.device import choose_device
 from frametk.models.network import place
 from frametk.progress import say, track
-from frametk.settings import Optim, Runtime, Train
+from frametk.runtime import Runtime
 from frametk.training import processes
 from frametk.training.accumulation import Accumulator
 from frametk.training.batches import Batch, Batches, default_workers
@@ -31,6 +31,7 @@ from frametk.training.checkpoint import (
     save_checkpoint,
 )
 from frametk.training.optimizer import build_optimizers, learning_rate
+from frametk.training.settings import Optim, Train
 
 _MOST_NAN_STEPS = 10
 

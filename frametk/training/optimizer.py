@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from frametk.settings import Optim
+from frametk.training.settings import Optim
 
 _SMALLEST_MATRIX_SIDE = 16
 

@@ -8,13 +8,13 @@ import sys
 from pathlib import Path
 
 from frametk.data.lists import read_recordings
+from frametk.detection.classifier import Classifier
+from frametk.detection.decoding import EventDecoder, Rule
+from frametk.detection.tuning import Scored, threshold_curves, tune_events
 from frametk.experiment.config import load_config
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.device import choose_device
-from frametk.inference.event_tuning import Scored, threshold_curves, tune_events
-from frametk.inference.events import EventDecoder, Rule
-from frametk.inference.frame_model import Classifier
-from frametk.inference.signal import Signal
+from frametk.frontend.signal import Signal
+from frametk.models.device import choose_device
 from frametk.scoring.events import score_events
 from frametk.timeline import speech_and_overlap
 

@@ -15,12 +15,12 @@ from pathlib import Path
 import torch
 
 from frametk.data.lists import read_recordings
+from frametk.diarization.pipeline import Decisions, diarize
+from frametk.diarization.sond.model import SondModel
 from frametk.experiment.experiment import Experiment, Job
 from frametk.files import read_json
-from frametk.inference.diarization import Decisions, diarize
-from frametk.inference.sond import SondModel
 from frametk.scoring.der import DiarizationErrors, diarization_errors
-from frametk.stages import sond
+from frametk.workflows.steps import sond
 
 RECIPE = Path(__file__).resolve().parents[2] / "recipes" / "librispeech"
 OFF = {

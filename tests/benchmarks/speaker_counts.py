@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
+from frametk.audio.levels import levelled
 from frametk.data.acoustics import Noises, Rooms
-from frametk.data.levels import levelled
-from frametk.data.simulation import Simulator
 from frametk.data.voices import load_voices
+from frametk.diarization.pipeline import diarize
 from frametk.experiment.experiment import Experiment
-from frametk.inference.device import choose_device
-from frametk.inference.diarization import diarize
-from frametk.inference.packed import PackedModel
-from frametk.inference.signal import Signal
+from frametk.frontend.signal import Signal
+from frametk.models.device import choose_device
+from frametk.packing.packed import PackedModel
 from frametk.scoring.der import DiarizationErrors, diarization_errors
+from frametk.simulation.meetings import Simulator
 from frametk.timeline import labels_of
 
 # Speakers, seconds and meetings.

@@ -27,11 +27,11 @@ from frametk.audio import INT16_SCALE, find_audio, read_audio
 from frametk.experiment.config import load_config
 from frametk.formats.annotations import read_annotations
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.signal import Signal
-from frametk.models.chunk_sincnet import ChunkSincNet
+from frametk.frontend.signal import Signal
 from frametk.models.hub import fetch
 from frametk.models.network import Shape, build_network
 from frametk.scoring.diarization import score_diarization
+from frametk.speaker.chunk_sincnet import ChunkSincNet
 from frametk.timeline import Turn
 
 SPEAKER_RECIPE = Path(__file__).resolve().parents[2] / "recipes/speaker"

@@ -11,7 +11,7 @@ import soundfile
 from support import RATE, shell_environment
 from untrained import bursts, pack_diarizer
 
-from frametk.inference.sources import Source
+from frametk.frontend.sources import Source
 
 SUFFIXES = {"diarize": ".rttm", "detect": ".json", "embed": ".npy"}
 

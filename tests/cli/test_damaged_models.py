@@ -10,7 +10,7 @@ from support import RATE, tiny_onnx_embedder
 from untrained import bursts, pack_diarizer, pack_events, pack_speakers
 
 from frametk import UserError, load
-from frametk.inference.onnx_embedder import OnnxEmbedder
+from frametk.speaker.onnx_embedder import OnnxEmbedder
 
 SOUND = bursts(1)
 

@@ -13,10 +13,10 @@ from untrained import COMPACT_SOND, CONVNET, bursts, pack_diarizer, pack_events,
 
 from frametk import load
 from frametk.cli.main import main
-from frametk.inference.onnx_embedder import OnnxEmbedder
-from frametk.inference.signal import Signal
+from frametk.frontend.signal import Signal
 from frametk.models.network import Network
 from frametk.models.sond_base import SondInputs
+from frametk.speaker.onnx_embedder import OnnxEmbedder
 
 SOUND = bursts(6, seed=3).astype(np.float32) / 32768
 

@@ -7,12 +7,12 @@ from support import RATE, frontend_settings
 from frametk.audio import write_audio
 from frametk.data.frame_arrays import read_frame_array
 from frametk.data.labels import at_times, fit_length, frame_activity
-from frametk.data.powerset import PowerSet
-from frametk.data.turn_taking import draw_turns
+from frametk.data.settings import Labels
 from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.models.powerset import PowerSet
 from frametk.scoring.der import diarization_errors
-from frametk.settings import Labels
+from frametk.simulation.turn_taking import draw_turns
 from frametk.timeline import FrameGrid, Turn, labels_of
 
 

@@ -10,7 +10,7 @@ from long_lists import LAYOUTS, clips, copy_of_recipe
 from frametk.errors import UserError
 from frametk.experiment.experiment import Experiment
 from frametk.experiment.fingerprint import fingerprint
-from frametk.stages import prepare
+from frametk.workflows.steps import prepare
 
 
 def all_called_alike(folder, count):

@@ -11,12 +11,12 @@ from support import config_of, copy_recipe, run_stages
 
 from frametk.data.corpus import SPLITS, Recording
 from frametk.data.labels import PADDING
+from frametk.detection.classifier import Classifier
+from frametk.detection.task import OverlapTask
 from frametk.frontend.cmvn import Cmvn
-from frametk.inference.frame_model import Classifier
 from frametk.models.network import Shape, build_network
-from frametk.tasks.chunks import StoredSet
-from frametk.tasks.frames import OverlapTask
 from frametk.timeline import Turn, merge_spans
+from frametk.training.chunks import StoredSet
 
 spans = st.lists(
     st.tuples(st.integers(0, 20), st.integers(1, 8)).map(lambda s: (s[0], s[0] + s[1])), min_size=1

@@ -6,17 +6,17 @@ from support import DATA, RATE, config_of, needs_data
 
 from frametk.audio import read_audio, rms, write_audio
 from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, record
-from frametk.data.clatter import clatter
 from frametk.data.corpus import Utterance
 from frametk.data.lists import write_listed_audio
 from frametk.data.pauses import trim_pauses
-from frametk.data.simulation import Simulator
-from frametk.data.turn_taking import draw_turns
 from frametk.data.voices import Voice
 from frametk.errors import UserError
 from frametk.formats.annotations import read_annotations
-from frametk.settings import Range
+from frametk.simulation.clatter import clatter
+from frametk.simulation.meetings import Simulator
+from frametk.simulation.turn_taking import draw_turns
 from frametk.timeline import FrameGrid, Turn, merge_turns, spans_with_voices, total_seconds
+from frametk.values import Range
 
 PITCHES = {"a": 500, "b": 1500, "c": 3000}
 

@@ -5,8 +5,8 @@ import pytest
 from support import RATE, ROOT
 
 from frametk.audio import write_audio
+from frametk.audio.levels import levelled
 from frametk.data.corpus import Reading, Utterance
-from frametk.data.levels import levelled
 from frametk.data.trials import Trial, read_trials
 from frametk.errors import UserError
 from frametk.experiment.corpus_script import load_corpus_script

@@ -6,7 +6,7 @@ from support import ROOT, config_of, copy_recipe, run_sh
 
 from frametk.errors import UserError
 from frametk.experiment.config import restrict
-from frametk.stages.preflight import check_networks
+from frametk.workflows.steps.preflight import check_networks
 
 
 @pytest.mark.parametrize(

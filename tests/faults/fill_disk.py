@@ -16,7 +16,7 @@ from pathlib import Path
 
 import torch._dynamo  # noqa: F401, which every optimiser imports
 
-import frametk.stages
+import frametk.workflows.steps
 from frametk.cli.main import main
 
 PAGE = 4096
@@ -40,8 +40,8 @@ def attempt(stage, overrides):
 
 
 recipe, stages, *overrides = sys.argv[1:]
-for module in pkgutil.iter_modules(frametk.stages.__path__):
-    importlib.import_module(f"frametk.stages.{module.name}")
+for module in pkgutil.iter_modules(frametk.workflows.steps.__path__):
+    importlib.import_module(f"frametk.workflows.steps.{module.name}")
 disk = Path(f"{recipe}-disk")
 disk.mkdir()
 subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", disk], check=True)

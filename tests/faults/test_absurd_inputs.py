@@ -23,7 +23,7 @@ from frametk.errors import UserError
 # Each command gets 500 MB beyond the imports, and 10 s of processor time.
 CAPPED = """
 import contextlib, io, json, resource, signal, sys
-import frametk.report.render, frametk.scoring.events, frametk.stages.prepare
+import frametk.report.render, frametk.scoring.events, frametk.workflows.steps.prepare
 from frametk.cli.main import main
 
 imported = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

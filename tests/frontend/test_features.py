@@ -8,8 +8,8 @@ from scipy import signal
 from support import DATA, RATE, config_of, frontend_settings, needs_data
 
 from frametk.audio import read_audio
+from frametk.augment.features import augment_features
 from frametk.errors import UserError
-from frametk.frontend.augment import augment_features
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.context import stack_frames
 from frametk.frontend.extractor import FeatureExtractor

@@ -8,8 +8,8 @@ from support import RATE, config_of
 
 from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.frame_model import FrameModel
-from frametk.inference.signal import Signal
+from frametk.frontend.signal import Signal
+from frametk.models.frame_model import FrameModel
 from frametk.models.network import Shape, build_network, load_network, save_network
 
 CPU = torch.device("cpu")

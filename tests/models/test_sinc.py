@@ -7,13 +7,13 @@ from scipy.signal import firwin
 from support import RATE, config_of
 
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.embedder import NetworkEmbedder
-from frametk.inference.filters import inspect_filters
-from frametk.inference.signal import Signal
-from frametk.inference.windows import run_windows
+from frametk.frontend.signal import Signal
 from frametk.models.network import Shape, build_network
 from frametk.models.sinc import FreeConv1d, SincConv1d
+from frametk.models.windows import run_windows
 from frametk.report.speaker_plots import findings
+from frametk.speaker.embedder import NetworkEmbedder
+from frametk.speaker.filters import inspect_filters
 
 SMALL = ("speaker.model.filters=4", "speaker.model.channels=4", "speaker.model.dense_sizes=[8]")
 

@@ -10,11 +10,11 @@ from support import RATE, config_of, copy_recipe
 from frametk.audio import write_audio
 from frametk.data.acoustics import Noises
 from frametk.data.labels import PADDING
+from frametk.detection.classifier import Classifier
+from frametk.detection.task import FrameTask
 from frametk.formats.annotations import read_annotations
-from frametk.inference.frame_model import Classifier
 from frametk.models.network import Shape, build_network
-from frametk.tasks.chunks import StoredSet
-from frametk.tasks.frames import FrameTask
+from frametk.training.chunks import StoredSet
 
 STAGES = (0, 1, 3, 4, 6, 8, 9, 10)
 TINY = (

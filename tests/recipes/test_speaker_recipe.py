@@ -14,10 +14,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from frametk.audio import read_audio, write_audio
 from frametk.data.lists import read_utterances
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.inference.packed import open_embedder
-from frametk.inference.signal import Signal
+from frametk.frontend.signal import Signal
 from frametk.models.convnet import ConvNet
 from frametk.models.network import Shape
+from frametk.packing.packed import open_embedder
 
 CPU = torch.device("cpu")
 STAGES = (0, 1, 2, 3, 5, 8, 9, 10)

@@ -21,7 +21,7 @@ from frametk.timeline import Turn
 
 # Prints the peak in MB of each stage of each recipe. A stage runs in a fork, so that torch is imported once.
 PEAKS = """
-import os, sys, torch._dynamo, frametk.stages.sond, frametk.stages.speaker
+import os, sys, torch._dynamo, frametk.workflows.steps.sond, frametk.workflows.steps.speaker
 from frametk.cli.main import main
 for recipe in sys.argv[2:]:
     os.chdir(recipe)

@@ -1,7 +1,7 @@
 # @package events
 # The reference model, with the optimiser and the class weights that usually go with it.
 model:
-  _target_: frametk.models.bigru.ConvBiGru
+  _target_: bigru
   channels: 128
   kernels: [5, 3]
   batch_norm: false

@@ -1,7 +1,7 @@
 # @package osd
 # The reference model. Overlap is one logit, weighted by pos_weight; diarization also needs the other two.
 model:
-  _target_: frametk.models.bigru.ConvBiGru
+  _target_: bigru
   channels: 64
   kernels: [5]
   batch_norm: true

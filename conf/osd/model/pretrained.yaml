@@ -1,7 +1,7 @@
 # @package osd
 # pyannote's segmentation-3.0. With osd.train.steps=0 it is used as it is.
 model:
-  _target_: frametk.models.segmentation.Segmentation
+  _target_: segmentation
   repository: onnx-community/pyannote-segmentation-3.0  # on the Hugging Face hub
 optim: {name: adamw, lr: 1e-4, weight_decay: 0.0}
 train: {steps: 200, batch_size: 8, chunk_seconds: 10.0, evaluations: 5}

@@ -1,7 +1,7 @@
 # @package osd
 # For runs of a minute or less.
 model:
-  _target_: frametk.models.convnet.ConvNet
+  _target_: convnet
   stem: [[16, 2, 2], [32, 2, 2]]  # channels, time stride, frequency stride
   channels: 64
   dilations: [1, 2, 4, 8]

@@ -1,4 +1,4 @@
-_target_: frametk.models.sond.CompactSond
+_target_: compact_sond
 channels: 48
 dilations: [1, 2, 4, 8, 16, 32, 1]
 cosine_frames: [1, 5, 13, 37]  # the stretches whose embeddings are compared with each profile

@@ -5,7 +5,7 @@ defaults:
 
 sond:
   model:
-    _target_: frametk.models.paper_sond.PaperSond
+    _target_: paper_sond
     encoder: ${speaker.model}
     max_speakers: ${power_set.max_speakers}
     max_overlap: ${power_set.max_overlap}

@@ -1,5 +1,5 @@
 # On fbank, with a frame every 40 ms.
-_target_: frametk.models.convnet.ConvNet
+_target_: convnet
 stem: [[32, 2, 2], [32, 1, 1], [64, 2, 2], [64, 1, 1]]  # channels, time stride, frequency stride
 channels: 256
 dilations: [1, 2]

@@ -1,7 +1,7 @@
 # @package speaker
 # The fast SincNet: on the waveform, with a frame every 40 ms.
 model:
-  _target_: frametk.models.sincnet.SincNet
+  _target_: sincnet
   first_layer: sinc
   filters: 80
   length: 251  # taps

@@ -1,7 +1,7 @@
 # @package speaker
 # The compact SincNet: stride 1 on chunks of 200 ms, two convolutions and one dense layer.
 model:
-  _target_: frametk.models.chunk_sincnet.ChunkSincNet
+  _target_: chunk_sincnet
   filters: 80
   length: 251  # taps
   sinc_stride: 1  # samples

@@ -1,0 +1,1 @@
+"""Sound events, speech activity (VAD) and overlapped speech (OSD)."""

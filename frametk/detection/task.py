@@ -1,0 +1,219 @@
+"""Learning to label frames: sound events, or the number of voices for overlap detection."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from frametk.audio import amplitude, change_speed, rms
+from frametk.augment.features import augment_features
+from frametk.augment.settings import WaveformAugment
+from frametk.data.acoustics import Noises, add_noise, draw
+from frametk.data.arrays import row_blocks
+from frametk.data.corpus import Recording
+from frametk.data.labels import PADDING
+from frametk.detection.classifier import Classifier
+from frametk.detection.settings import Frames
+from frametk.frontend.signal import Signal
+from frametk.progress import say
+from frametk.scoring.detection import DetectionCounts
+from frametk.training import processes
+from frametk.training.chunks import StoredSet
+from frametk.training.loop import Batch, Task
+
+_THRESHOLDS = np.arange(0.1, 0.91, 0.05)
+
+
+class FrameTask(Task):
+    """Classifies frames into the corpus's classes. Macro F1 picks the checkpoint."""
+
+    name = "events"
+    metric = "macro_f1"
+    lower_is_better = False
+
+    def __init__(
+        self, model: Classifier, train: StoredSet, dev: StoredSet, noises: Noises | None, settings: Frames
+    ) -> None:
+        self.model, self.train, self.dev, self.noises, self.settings = model, train, dev, noises, settings
+        self.module = model.network
+        totals, frames = np.zeros(len(model.labels) + 1), 0
+        for activity in train.labelled_activity() if settings.loss.balance != "none" else []:
+            targets = self._targets(self._sources(activity))
+            totals += [np.sum(~targets.any(axis=1)), *targets.sum(axis=0)]
+            frames += len(targets)
+        self.shares = (totals + 1) / (frames + 1)  # of frames with no label, then with each label
+
+    def _sources(self, activity: np.ndarray) -> np.ndarray:
+        """What adds up when two chunks are mixed."""
+        return activity.astype(int)
+
+    def _targets(self, sources: np.ndarray) -> np.ndarray:
+        """(frames, labels) booleans."""
+        return sources > 0
+
+    def _sources_at(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
+        """NaN where the recording is not labelled, which then holds for any mixture with it."""
+        sources = self._sources(self.train.activity(recording, seconds))
+        return np.where(recording.labelled(seconds)[:, None], sources, np.nan)
+
+    def _padded_targets(self, sources: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.where(np.isnan(sources), PADDING, self._targets(sources))).float()
+
+    def _chunk_of_features(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
+        recording, grid = self.train.draw(rng), self.model.input_grid
+        features = self.train.features(recording)
+        frames, total = grid.frames_in(self.settings.train.chunk_seconds), len(features)
+        low, high = (min(grid.frames_before(time), total) for time in self.train.draw_region(rng, recording))
+        first = min(low + int(rng.integers(max(high - low - frames, 0) + 1)), max(total - frames, 0))
+        inputs = features[first : first + frames]
+        times = first * grid.step_seconds + self.model.grid.centres(
+            self.model.network.output_frames(len(inputs))
+        )
+        return inputs, self._sources_at(recording, times)
+
+    def _chunk_of_audio(
+        self, rng: np.random.Generator, augment: WaveformAugment | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Samples, and sources for at least as many frames as the network will give."""
+        recording, seconds = self.train.draw(rng), self.settings.train.chunk_seconds
+        speed = draw(rng, augment.speeds) if augment else 1.0
+        # Starts beyond the ends are pulled back, or a short clip's ends would hardly ever be seen.
+        low, high = self.train.draw_region(rng, recording)
+        spare = max(high - low - seconds * speed, 0)
+        start = low + float(np.clip(rng.uniform(-seconds / 4, spare + seconds / 4), 0, spare))
+        samples = change_speed(self.train.samples(recording, start, start + seconds * speed + 0.001), speed)
+        samples = samples[: round(seconds * self.model.extractor.sample_rate)]
+        if augment:
+            samples = samples * np.float32(amplitude(rng.uniform(-1, 1) * augment.gain_db))
+        times = start + speed * self.model.grid.centres(math.ceil(seconds / self.model.grid.step_seconds) + 1)
+        is_inside = times < recording.seconds + self.model.grid.step_seconds
+        return samples, np.where(is_inside[:, None], self._sources_at(recording, times), 0)
+
+    def _chunk(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
+        augment, model = self.settings.waveform_augment, self.model
+        if not augment and not model.network.takes_waveform:
+            return self._chunk_of_features(rng)
+        samples, sources = self._chunk_of_audio(rng, augment)
+        if augment and model.background and rng.random() < augment.mix_probability:
+            more_samples, more_sources = self._chunk_of_audio(rng, augment)
+            samples[: len(more_samples)] += more_samples[: len(samples)]
+            sources += more_sources
+        if augment and self.noises and rng.random() < augment.noise_probability:
+            samples = add_noise(
+                samples, self.noises.excerpt(rng, len(samples)), rms(samples), draw(rng, augment.snr_db)
+            )
+        samples = np.pad(samples, (0, max(0, model.shortest_samples - len(samples))))
+        inputs = model.inputs(Signal(samples, model.extractor))
+        return inputs, sources[: model.network.output_frames(len(inputs))]
+
+    def batch(self, rng: np.random.Generator) -> Batch:
+        chunks = [self._chunk(rng) for _ in range(self.settings.train.batch_size)]
+        lengths = np.array([len(inputs) for inputs, _ in chunks])
+        inputs = pad_sequence([inputs for inputs, _ in chunks], batch_first=True)
+        if not self.model.network.takes_waveform:
+            inputs = augment_features(rng, inputs, lengths, self.model.extractor, self.settings.augment)
+        targets = pad_sequence([self._padded_targets(sources) for _, sources in chunks], True, PADDING)
+        if self.settings.loss.balance == "downsample_background":
+            kept_share = self.shares[1:].max() / self.shares[0]  # as much as the commonest class
+            dropped = torch.from_numpy(rng.random(targets.shape[:2]) > kept_share)
+            targets[dropped & (targets == 0).all(dim=2)] = PADDING
+        batch = {"inputs": inputs, "targets": targets}
+        return batch if lengths.min() == lengths.max() else batch | {"lengths": torch.from_numpy(lengths)}
+
+    def _positive_weights(self) -> np.ndarray:
+        loss = self.settings.loss
+        inverse_odds = (1 - self.shares[1:]) / self.shares[1:] if loss.balance == "class_weights" else 1.0
+        return np.full(len(self.model.labels), loss.pos_weight) * inverse_odds
+
+    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
+        counted = batch["targets"][..., 0] != PADDING
+        logits = self.model.network(batch["inputs"], batch.get("lengths")).float()[counted]
+        targets = batch["targets"][counted]
+        if not self.model.exclusive:
+            weights = logits.new_tensor(self._positive_weights())
+            losses = functional.binary_cross_entropy_with_logits(
+                logits, targets, pos_weight=weights, reduction="none"
+            )
+            return losses.sum() / max(len(losses), 1), {}
+
+        shares = self.shares
+        if self.model.background:
+            targets = torch.cat([(targets == 0).all(dim=1, keepdim=True), targets], dim=1)
+        else:
+            shares = shares[1:]
+        # Mixed chunks can put two classes in a frame, which then share it.
+        targets = targets / targets.sum(dim=1, keepdim=True).clamp(min=1)
+        if self.settings.loss.balance == "class_weights":
+            targets = targets * logits.new_tensor(1 / shares)
+        return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp(min=1e-6), {}
+
+    def _decisions(self, probabilities: np.ndarray) -> np.ndarray:
+        """(rules, frames, labels) booleans: what each rule that dev tries makes of the probabilities."""
+        if not self.model.exclusive:
+            return probabilities[None] >= 0.5
+        best = probabilities.max(axis=1, keepdims=True)
+        return ((probabilities == best) & (best >= 1 - probabilities.sum(axis=1, keepdims=True)))[None]
+
+    def _tally(self, recording: Recording) -> np.ndarray:
+        """(rules, labels, 3) hits, false alarms and misses, over the labelled frames of a dev recording."""
+        extractor = self.dev.extractor
+        outputs = self.model.run(
+            Signal.from_file(recording.audio, extractor).waveform(extractor.sample_rate)
+            if self.model.network.takes_waveform
+            else self.dev.features(recording)
+        )
+        times, tallies = self.model.grid.centres(len(outputs)), []
+        for rows in row_blocks(max(len(outputs), 1)):
+            labelled = recording.labelled(times[rows])
+            truth = self._targets(self._sources(self.dev.activity(recording, times[rows])[labelled]))
+            said = self._decisions(outputs[rows][labelled])
+            tallies.append(np.stack([said & truth, said & ~truth, ~said & truth], axis=-1).sum(axis=1))
+        return np.sum(tallies, axis=0)
+
+    def _dev_counts(self) -> list[list[DetectionCounts]]:
+        """By rule, then by label."""
+        tallies = processes.total(self._tally, self.dev.recordings)
+        return [[DetectionCounts(*counts) for counts in rule] for rule in tallies.tolist()]
+
+    def evaluate(self) -> dict[str, float]:
+        (by_label,) = self._dev_counts()
+        if not any(each.hits + each.false_alarms for each in by_label):
+            say("  the model predicts only background; if that lasts, try events.loss.balance=class_weights")
+        counts = {
+            label: each
+            for label, each in zip(self.model.labels, by_label, strict=True)
+            if each.hits + each.misses
+        }
+        macro_f1 = sum(each.f1 for each in counts.values()) / max(len(counts), 1)
+        return {"macro_f1": macro_f1, **{f"recall_{label}": each.recall for label, each in counts.items()}}
+
+
+class OverlapTask(FrameTask):
+    """One logit each for at least one, two and three voices."""
+
+    LABELS = ("speech", "overlap", "three_voices")
+    name = "osd"
+    metric = "mean_f1"
+
+    def _sources(self, activity: np.ndarray) -> np.ndarray:
+        return activity.sum(axis=1, keepdims=True)
+
+    def _targets(self, sources: np.ndarray) -> np.ndarray:
+        return sources > np.arange(len(self.LABELS))
+
+    def _positive_weights(self) -> np.ndarray:
+        weights = super()._positive_weights()
+        weights[0] = 1  # speech is not the rare class
+        return weights
+
+    def _decisions(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities >= _THRESHOLDS[:, None, None]
+
+    def evaluate(self) -> dict[str, float]:
+        """F1 at the best threshold, since stage 8 will tune it."""
+        counts = self._dev_counts()
+        speech, overlap = (max(rule[column].f1 for rule in counts) for column in (0, 1))
+        return {"speech_f1": speech, "overlap_f1": overlap, "mean_f1": (speech + overlap) / 2}

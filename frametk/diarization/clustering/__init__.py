@@ -1,0 +1,1 @@
+"""Clusterers, a file each."""

@@ -1,0 +1,1 @@
+"""SOND: speaker overlap-aware neural diarization (Du et al., 2022)."""

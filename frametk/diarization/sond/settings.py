@@ -1,0 +1,31 @@
+"""The schema of the `sond` and `power_set` sections."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from frametk.augment.settings import SpecAugment
+from frametk.parts import Spec
+from frametk.training.settings import Optim, Train
+from frametk.values import Between, Natural, NonNegative, Share
+
+
+@dataclass
+class PowerSetSize:
+    max_speakers: Annotated[int, Between(1, 32)]
+    max_overlap: Annotated[int, Between(1, 6)]
+
+
+@dataclass
+class Sond:
+    model: Spec
+    optim: Optim
+    train: Train
+    unfrozen_steps: Natural
+    unfrozen_lr_share: NonNegative
+    absent_speakers: Natural
+    shuffle_speakers: bool
+    profile_noise: NonNegative
+    profile_blend_probability: Share
+    profile_split_probability: Share
+    profile_merge_probability: Share
+    spec_augment: SpecAugment | None

@@ -1,0 +1,79 @@
+"""Tuning a diarization method's decisions for DER on dev."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from frametk.data.corpus import Recording
+from frametk.detection.search import coordinate_search, drawn_back
+from frametk.diarization.clustering.centroid import MERGE_THRESHOLDS
+from frametk.diarization.evidence import Evidence
+from frametk.diarization.pipeline import Decisions, Given, SpeakerScores, score_speakers
+from frametk.diarization.settings import Score
+from frametk.diarization.sond.model import SondModel
+from frametk.scoring.der import DiarizationErrors, diarization_errors
+
+_CANDIDATES: dict[str, Sequence[float]] = {
+    "speech_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
+    "overlap_threshold": (0.2, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9, 1.01),  # the last adds none
+    "smoothing_seconds": (0.0, 0.12, 0.2, 0.36, 0.6),
+}
+_SOND_THRESHOLD_REACH = 1.35  # either way from its start, since each new first pass costs SOND a run
+# A clip or two can favour a merge threshold that ruins other recordings. With less speech than this in dev,
+# moving it by a factor of e from the usual one must save up to that many seconds of error.
+_TRUSTED_SECONDS, _STRAYING_SECONDS = 300.0, 20.0
+_LEAST_GAIN = 0.0005  # of the scored time
+
+
+class DiarizationTuner:
+    """For systems that are given the same inputs, and so share their first passes."""
+
+    def __init__(
+        self, dev: Sequence[tuple[Recording, Evidence, Given]], sond: SondModel, protocol: Score
+    ) -> None:
+        self.dev = [(recording, given.applied(evidence), given) for recording, evidence, given in dev]
+        self.sond, self.protocol = sond, protocol
+        self._profiles = functools.cache(self._first_pass)
+
+    def _first_pass(self, index: int, merge_threshold: float) -> np.ndarray:
+        _, evidence, given = self.dev[index]
+        return given.profiles(evidence, merge_threshold)
+
+    def tune(self, start: Decisions) -> tuple[Decisions, float]:
+        """The best decisions, and their DER as a fraction."""
+        # Most thresholds give the same profiles for a recording, and these then need scoring only once.
+        known: dict[tuple[int, bytes], SpeakerScores] = {}
+
+        @functools.cache
+        def errors(decisions: Decisions) -> list[DiarizationErrors]:
+            """Of each recording."""
+            found, collar, skip_overlap = [], self.protocol.collar_seconds, self.protocol.skip_overlap
+            for index, (recording, evidence, _) in enumerate(self.dev):
+                profiles = self._profiles(index, decisions.merge_threshold)
+                if (key := (index, profiles.tobytes())) not in known:
+                    known[key] = score_speakers(evidence, profiles, self.sond, decisions)
+                turns = known[key].turns(evidence, decisions)
+                found.append(
+                    diarization_errors(recording.turns, turns, recording.regions, collar, skip_overlap)
+                )
+            return found
+
+        def wrong_seconds(decisions: Decisions) -> np.ndarray:
+            return np.array([own.wrong_seconds for own in errors(decisions)])
+
+        scored_seconds = max(sum(own.scored_seconds for own in errors(start)), 1.0)
+
+        def cost(decisions: Decisions) -> float:
+            doubt = max(0.0, 1 - scored_seconds / _TRUSTED_SECONDS)
+            strayed = abs(np.log(decisions.merge_threshold / Decisions.merge_threshold))
+            return (wrong_seconds(decisions).sum() + doubt * _STRAYING_SECONDS * strayed) / scored_seconds
+
+        counts_speakers = any(given.first_pass is None and not given.num_speakers for _, _, given in self.dev)
+        reach = _SOND_THRESHOLD_REACH if start.method == "sond" else np.inf
+        thresholds = [
+            t for t in MERGE_THRESHOLDS if counts_speakers and 1 / reach < t / start.merge_threshold < reach
+        ]
+        best = coordinate_search(start, {"merge_threshold": thresholds, **_CANDIDATES}, cost, _LEAST_GAIN)
+        best = drawn_back(best, start, _CANDIDATES, wrong_seconds)
+        return best, float(wrong_seconds(best).sum()) / scored_seconds

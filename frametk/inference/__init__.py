@@ -1,1 +1,0 @@
-"""From audio to turns with trained models."""

@@ -1,0 +1,96 @@
+"""A network together with its front end and its place in time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from frametk.files import read_json, write_json
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.signal import Rows, Signal
+from frametk.models.network import Network, load_network, save_network
+from frametk.models.windows import run_windows
+from frametk.timeline import FrameGrid
+
+
+@dataclass
+class FrameModel:
+    network: Network
+    extractor: FeatureExtractor
+    window_seconds: float
+
+    @property
+    def hop_share(self) -> float:
+        """Of a window. A little overlap hides the windows' edges."""
+        return 0.9
+
+    @property
+    def input_grid(self) -> FrameGrid:
+        rate = self.extractor.sample_rate
+        return FrameGrid(1 / rate, 0.5 / rate) if self.network.takes_waveform else self.extractor.grid
+
+    @property
+    def grid(self) -> FrameGrid:
+        return self.input_grid.strided(self.network.stride, self.network.offset)
+
+    @property
+    def shortest_samples(self) -> int:
+        """The least audio that gives an output."""
+        least, settings = self.network.shortest_input, self.extractor.settings
+        if self.network.takes_waveform:
+            return least
+        return settings.length_samples + (least - 1) * settings.lfr_n * settings.hop_samples
+
+    @property
+    def window_and_hop(self) -> tuple[int, int]:
+        """In the network's inputs. A hop is whole frames, and no more than a window gives."""
+        network = self.network
+        window = max(
+            self.input_grid.frames_in(self.window_seconds), network.shortest_input + 2 * network.stride
+        )
+        frames = min(round(window * self.hop_share) // network.stride, network.output_frames(window))
+        return window, max(frames, 1) * network.stride
+
+    def _rows(self, signal: Signal) -> Rows:
+        if self.network.takes_waveform:
+            return signal.waveform(self.extractor.sample_rate)
+        return signal.features(self.extractor)
+
+    def inputs(self, signal: Signal) -> Tensor:
+        """All at once, for an excerpt."""
+        return self._rows(signal)[:]
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def run(self, inputs: Rows) -> np.ndarray:
+        """(frames, outputs) on `grid`, for inputs of any length."""
+        network = self.network
+        device = next(network.parameters()).device
+        if len(inputs) < network.shortest_input:
+            return self.activate(torch.zeros(0, network.outputs)).numpy()
+        window, hop = self.window_and_hop
+        return run_windows(
+            lambda batch: self.activate(network(batch.to(device)).float()),
+            inputs,
+            window,
+            hop,
+            network.stride,
+        )
+
+    def __call__(self, signal: Signal) -> np.ndarray:
+        return self.run(self._rows(signal))
+
+    def _description(self) -> dict[str, Any]:
+        return {"window_seconds": self.window_seconds}
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "frames.json", self._description())
+        save_network(self.network, folder)
+
+    @classmethod
+    def load(cls, folder: Path, extractor: FeatureExtractor, device: torch.device, trust_code: bool) -> Self:
+        return cls(load_network(folder, device, trust_code), extractor, **read_json(folder / "frames.json"))

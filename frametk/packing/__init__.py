@@ -1,0 +1,1 @@
+"""Packed models: folders that run without their recipe."""

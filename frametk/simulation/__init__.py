@@ -1,0 +1,1 @@
+"""Meetings mixed from single-speaker speech."""

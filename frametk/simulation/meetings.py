@@ -1,0 +1,92 @@
+"""Meetings mixed from single-speaker speech."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from frametk.audio import amplitude, rms
+from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, microphone, record
+from frametk.data.pauses import fade
+from frametk.data.voices import Voice, draw_weights
+from frametk.simulation.clatter import clatter
+from frametk.simulation.settings import Simulate
+from frametk.simulation.turn_taking import draw_turns, window_of_reference
+from frametk.timeline import Turn, labels_of, spans_with_voices, total_seconds
+
+_SHORTEST_TURN_SECONDS = 0.1
+_COLOURED_VOICE_SHARE = 0.5
+_LIVELINESS = (1.5, 3.5)
+
+
+@dataclass
+class Simulator:
+    voices: Sequence[Voice]
+    patterns: Sequence[Sequence[Sequence[Turn]]]  # the references of each source; sources are drawn equally
+    noises: Noises
+    rooms: Rooms
+    settings: Simulate
+    sample_rate: int
+    for_training: bool  # only training meetings get changed voices, extra overlap and clatter
+
+    def meeting(self, rng: np.random.Generator) -> tuple[np.ndarray, list[Turn]]:
+        """The samples and the reference of one meeting."""
+        pattern = self._pattern(rng)
+        roles = labels_of(pattern)
+        cast = rng.choice(len(self.voices), len(roles), replace=False, p=draw_weights(self.voices))
+        acoustics = self.settings.acoustics
+        room = self.rooms.draw(rng, acoustics) if rng.random() < acoustics.reverb_probability else None
+
+        mix = np.zeros(round(self.settings.meeting_seconds * self.sample_rate), np.float32)
+        reference = []
+        for role, index in zip(roles, cast, strict=True):
+            voice = self.voices[index]
+            turns = [Turn(turn.start, turn.end, voice.speaker) for turn in pattern if turn.label == role]
+            self._add_speaker(rng, mix, voice, turns, room)
+            reference += turns
+        talking = total_seconds(spans_with_voices(reference, 1)) / self.settings.meeting_seconds
+        speech_rms = rms(mix) / math.sqrt(talking) if talking else 1.0
+        if self.for_training and rng.random() < self.settings.clatter_share:
+            sounds = clatter(rng, len(mix), self.noises, self.sample_rate) * np.float32(speech_rms)
+            mix += convolve(sounds, room.response(rng, self.sample_rate)) if room else sounds
+        return record(rng, mix, speech_rms, self.noises, acoustics), sorted(reference)
+
+    def _pattern(self, rng: np.random.Generator) -> list[Turn]:
+        settings = self.settings
+        most = min(settings.max_speakers, len(self.voices))
+        speakers = int(rng.integers(min(settings.min_speakers, most), most + 1))
+        if self.for_training and rng.random() < settings.lively_share:
+            turns = draw_turns(rng, settings.meeting_seconds, speakers, rng.uniform(*_LIVELINESS))
+        elif self.patterns:
+            source = self.patterns[int(rng.integers(len(self.patterns)))]
+            turns = window_of_reference(rng, source, settings.meeting_seconds, most)
+        else:
+            turns = draw_turns(rng, settings.meeting_seconds, speakers)
+        # Whole milliseconds, so that the RTTM says exactly what was mixed.
+        turns = [Turn(round(turn.start, 3), round(turn.end, 3), turn.label) for turn in turns]
+        return [turn for turn in turns if turn.end - turn.start >= _SHORTEST_TURN_SECONDS]
+
+    def _add_speaker(
+        self,
+        rng: np.random.Generator,
+        mix: np.ndarray,
+        voice: Voice,
+        turns: Sequence[Turn],
+        room: Room | MeasuredRoom | None,
+    ) -> None:
+        rate, settings = self.sample_rate, self.settings
+        places = [(round(turn.start * rate), min(round(turn.end * rate), len(mix))) for turn in turns]
+        speed = draw(rng, settings.speeds) if self.for_training else 1.0
+        speech = voice.excerpt(rng, sum(stop - first for first, stop in places), speed)
+        if self.for_training and rng.random() < _COLOURED_VOICE_SHARE:
+            speech = convolve(speech, microphone(rng, rate))
+        speech = speech * np.float32(amplitude(rng.uniform(-1, 1) * settings.speaker_gain_db) / rms(speech))
+        response = room.response(rng, rate) if room else None
+
+        for first, stop in places:
+            piece, speech = fade(speech[: stop - first], rate), speech[stop - first :]
+            piece *= amplitude(rng.uniform(-1, 1) * settings.turn_gain_db)
+            if response is not None:
+                piece = convolve(np.pad(piece, (0, len(response))), response)
+            mix[first : first + len(piece)] += piece[: len(mix) - first]

@@ -1,0 +1,1 @@
+"""Speaker embedders: their networks, training and enrolment."""

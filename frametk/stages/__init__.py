@@ -1,1 +1,0 @@
-"""The work of each recipe stage, one module a step."""

@@ -1,1 +1,0 @@
-"""What each model learns: its batches, loss and dev metrics."""

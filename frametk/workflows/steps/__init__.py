@@ -1,0 +1,1 @@
+"""The work of the stages, a module a step."""

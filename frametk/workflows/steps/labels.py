@@ -1,0 +1,72 @@
+"""Stage 4: activity by frame and speaker or class, and for diarization the power-set table."""
+
+import functools
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from frametk.data.arrays import ArrayFile, array_path, open_array, write_rows
+from frametk.data.corpus import Recording
+from frametk.data.labels import frame_activity
+from frametk.data.lists import read_recordings
+from frametk.experiment.experiment import Job
+from frametk.files import write_json, write_text
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.models.powerset import PowerSet, power_set
+from frametk.progress import say
+from frametk.timeline import FrameGrid, labels_of
+
+
+def _write_power_set_table(path: Path, coding: PowerSet, training: Iterable[np.ndarray]) -> None:
+    """Speakers take slots by how much they say; batches shuffle them."""
+    counts = np.zeros(len(coding), dtype=int)
+    crowded_frames = crowded_recordings = 0
+    for activity in training:
+        crowded_frames += int((activity.sum(axis=1) > coding.max_overlap).sum())
+        crowded_recordings += activity.shape[1] > coding.speakers
+        slots = activity[:, np.argsort(-activity.sum(axis=0), kind="stable")[: coding.speakers]]
+        encoded = power_set(slots.shape[1], coding.max_overlap).encode(slots)  # the first classes of `coding`
+        counts += np.bincount(encoded[slots.any(axis=1) == activity.any(axis=1)], minlength=len(coding))
+    rows = [
+        f"{index}\t{' '.join(map(str, np.flatnonzero(members))) or 'silence'}\t{counts[index]}"
+        for index, members in enumerate(coding.members)
+    ]
+    write_text(path, "\n".join(["class\tslots\tframes", *rows]) + "\n")
+    say(
+        f"  power set: {len(coding)} classes, {np.count_nonzero(counts)} seen in train; {crowded_frames} frames "
+        f"with more than {coding.max_overlap} voices, {crowded_recordings} recordings with more than "
+        f"{coding.speakers} speakers"
+    )
+
+
+def _write_activity(job: Job, grid: FrameGrid, classes: list[str], subset: str, recording: Recording) -> None:
+    """A column a speaker of this recording, or a column a class of the corpus."""
+    columns = labels_of(recording.turns) if job.config.power_set else classes
+    turns = [turn for turn in recording.turns if turn.label in columns]
+    frames = len(ArrayFile(array_path(job.inputs["features"], subset, recording.id)))
+
+    def activity(rows: slice) -> np.ndarray:
+        return frame_activity(
+            turns, columns, grid.strided(1, rows.start), rows.stop - rows.start, job.config.labels
+        )
+
+    write_rows(array_path(job.out, subset, recording.id), (frames, len(columns)), bool, activity)
+
+
+def run(job: Job) -> None:
+    features, size = job.inputs["features"], job.config.power_set
+    grid = FeatureExtractor.load(features).grid
+    sets = {subset: read_recordings(features / subset) for subset in ("train", "held_out", "dev")}
+    classes = labels_of(turn for recording in sets["train"] for turn in recording.turns)
+    for subset, recordings in sets.items():
+        write = functools.partial(_write_activity, job, grid, classes, subset)
+        list(job.map(write, recordings, f"Labels of {subset}"))
+    if size:
+        stored = ((r, open_array(array_path(job.out, "train", r.id))) for r in sets["train"])
+        training = (activity[r.labelled(grid.centres(len(activity)))] for r, activity in stored)
+        _write_power_set_table(
+            job.out / "power_set.tsv", PowerSet(size.max_speakers, size.max_overlap), training
+        )
+    else:
+        write_json(job.out / "classes.json", classes)

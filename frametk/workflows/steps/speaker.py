@@ -1,0 +1,33 @@
+"""Stage 5: the speaker embedder."""
+
+from frametk.data.acoustics import Noises, Rooms
+from frametk.data.voices import load_voices
+from frametk.experiment.experiment import Job
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.models.network import Shape
+from frametk.speaker.embedder import NetworkEmbedder
+from frametk.speaker.task import SpeakerSets, SpeakerTask
+from frametk.workflows.steps.training import starting_network, train
+
+_WINDOW_SECONDS = 10.0
+
+
+def run(job: Job) -> None:
+    settings, packed = job.config.speaker, job.config.start_from
+    assert settings
+    extractor = FeatureExtractor.load(job.inputs["voice_cmvn"])
+    network = starting_network(job, "speaker", settings, Shape.of(extractor))
+    model = NetworkEmbedder(
+        network, FeatureExtractor.load(packed / "speaker") if packed else extractor, _WINDOW_SECONDS
+    )
+    rate, prepared = model.extractor.sample_rate, job.inputs["prepare"]
+    voices = SpeakerSets(
+        *(load_voices(job.inputs["voices"] / name, rate) for name in ("train", "dev", "known_dev"))
+    )
+    task = SpeakerTask(
+        model, voices, Noises.listed_in(prepared, rate), Rooms.listed_in(prepared, rate), settings
+    )
+    task.starts_trained = bool(packed)
+    if train(job, settings, task) or not packed:
+        task.refit_last_layer()
+    model.save(job.out / "model")

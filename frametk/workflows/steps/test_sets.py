@@ -1,0 +1,40 @@
+"""Stage 1: checked lists of the fixed test sets, one folder each."""
+
+from collections import Counter
+
+from frametk.data.checks import Checker, describe_balance, describe_recordings
+from frametk.data.folders import read_labelled_folder
+from frametk.data.lists import write_recordings
+from frametk.experiment.experiment import Job
+from frametk.files import read_json, write_json
+from frametk.formats.text import name_key
+from frametk.progress import say
+from frametk.workflows.steps.prepare import reading_of
+
+
+def run(job: Job) -> None:
+    folders, reading = job.config.corpus.test_meetings, reading_of(job)
+    known = read_json(job.inputs["prepare"] / "corpus.json")
+    speakers = {
+        split: {name_key(name): name for name in known["speakers"][split]} for split in ("train", "dev")
+    }
+    # A set is named after its folder, and after the one above too where that is needed to tell it apart.
+    taken = Counter(["dev", *(folder.name for folder in folders)])
+    checker, sets = Checker(reading), {}
+    for folder in folders:
+        name = folder.name if taken[folder.name] == 1 else f"{folder.parent.name}-{folder.name}"
+        if name in sets:
+            reading.findings.problem(f"Two test sets would both be called '{name}'. Rename {folder}.")
+        sets[name] = checker.recordings(read_labelled_folder(folder, reading))
+        for split in speakers:
+            checker.separate_audio({split: known["audio"].get(split, {}), name: checker.sounds(sets[name])})
+            checker.separate_speakers({split: speakers[split], name: checker.people(sets[name])})
+    checker.finish()
+    for name, recordings in sets.items():
+        write_recordings(job.out / name, recordings, job.out)
+        say(
+            f"  {name}: {describe_recordings(recordings, reading.kind)}{describe_balance(recordings, reading.kind)}"
+        )
+    for note in reading.findings.notes:
+        say(f"  {note}")
+    write_json(job.out / "corpus.json", {"caveats": checker.caveats})
