@@ -4,6 +4,7 @@ import numpy as np
 
 from frametk.data.acoustics import Noises
 from frametk.detection.classifier import Classifier
+from frametk.detection.settings import Frames
 from frametk.detection.task import FrameTask, OverlapTask
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
@@ -40,19 +41,21 @@ def _event_outputs(training: StoredSet, output: str) -> tuple[bool, bool]:
     return exclusive, background
 
 
-def run(job: Job) -> None:
-    settings = job.config.events or job.config.osd
-    assert settings
-    training, dev = (
-        StoredSet(job.inputs["features"], job.inputs["labels"], name) for name in ("train", "dev")
-    )
-    extractor = training.extractor
-    if job.config.events:
-        task_type, labels = FrameTask, read_json(job.inputs["labels"] / "classes.json")
-        exclusive, background = _event_outputs(training, settings.loss.output)
-    else:
-        task_type, labels, exclusive, background = OverlapTask, list(OverlapTask.LABELS), False, True
+def _stored_sets(job: Job) -> tuple[StoredSet, StoredSet]:
+    features, labels = job.inputs["features"], job.inputs["labels"]
+    return StoredSet(features, labels, "train"), StoredSet(features, labels, "dev")
 
+
+def _train(
+    job: Job,
+    settings: Frames,
+    task_type: type[FrameTask],
+    sets: tuple[StoredSet, StoredSet],
+    labels: list[str],
+    exclusive: bool,
+    background: bool,
+) -> None:
+    extractor = sets[0].extractor
     shape = Shape.of(extractor, len(labels) + (exclusive and background))
     network = starting_network(job, "frames", settings, shape)
     window_seconds = settings.window_seconds or settings.train.chunk_seconds
@@ -69,7 +72,24 @@ def run(job: Job) -> None:
     noises = (
         Noises.listed_in(job.inputs["prepare"], extractor.sample_rate) if settings.waveform_augment else None
     )
-    task = task_type(model, training, dev, noises, settings)
+    task = task_type(model, *sets, noises, settings)
     task.starts_trained = starts_trained
     train(job, settings, task)
     model.save(job.out / "model")
+
+
+def train_overlap(job: Job) -> None:
+    assert job.config.osd
+    labels = list(OverlapTask.LABELS)
+    _train(job, job.config.osd, OverlapTask, _stored_sets(job), labels, exclusive=False, background=True)
+
+
+def train_events(job: Job) -> None:
+    assert job.config.events
+    sets, labels = _stored_sets(job), read_json(job.inputs["labels"] / "classes.json")
+    outputs = _event_outputs(sets[0], job.config.events.loss.output)
+    _train(job, job.config.events, FrameTask, sets, labels, *outputs)
+
+
+def run(job: Job) -> None:
+    (train_events if job.config.events else train_overlap)(job)
