@@ -39,7 +39,7 @@ def write_meeting(path, turns):
     write_audio(path, sum(tones), RATE)
 
 
-def run_stage_9(folder, systems, *overrides, regions=None, **tuned):
+def run_stage_9(folder, systems, *overrides, regions=None, step=score.score_diarization, **tuned):
     """`systems` holds each one's turns. The first is packed, and the second has oracle profiles.
 
     With `regions`, dev keeps to them, and a test set has the same recordings whole.
@@ -73,5 +73,5 @@ def run_stage_9(folder, systems, *overrides, regions=None, **tuned):
     )
     write_json(decoded / "inputs.json", {"seed": 0, "corpus.dir": str(folder / "corpus")})
     out.mkdir()
-    score.run(Job(config_of("demo", *overrides), {"decode": decoded}, out, folder))
+    step(Job(config_of("demo", *overrides), {"decode": decoded}, out, folder))
     return out

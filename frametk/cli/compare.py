@@ -5,7 +5,13 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from frametk.cli.scoring_options import add_scoring_options, refuse_options, score_files, warn_of_unpaired
+from frametk.cli.scoring_options import (
+    add_scoring_options,
+    refuse_options,
+    score_files,
+    summary_of,
+    warn_of_unpaired,
+)
 from frametk.errors import UserError
 
 if TYPE_CHECKING:
@@ -38,9 +44,11 @@ def _holds_json_object(path: Path) -> bool:
 
 def _stored(path: Path) -> "Side | None":
     """The scores at a path, or None if it holds something else."""
-    from frametk.files import damaged, parse_json, require_shape
+    from frametk.files import damaged, parse_json
     from frametk.formats.text import read_text
     from frametk.report.comparison import Side
+    from frametk.report.results import require
+    from frametk.report.summary import DiarizationSummary, EventSummary
 
     if (path / "results.json").is_file():
         return Side.of_experiment(str(path), path / "results.json")
@@ -52,11 +60,12 @@ def _stored(path: Path) -> "Side | None":
         stored = parse_json(read_text(path))
     except ValueError as error:
         raise damaged(path, error) from error
-    require_shape(stored, dict, path)
+    require(stored, dict, path)
     if "format_version" in stored:
         return Side.of_experiment(str(path), path)
     if {"files", "intervals", "protocol"} <= stored.keys():
-        return Side.of_scores(str(path), stored)
+        summary = EventSummary if "classes" in stored else DiarizationSummary  # this JSON names no task
+        return Side.of_output(str(path), summary(require(stored, summary.stored, path, "scores")))
     raise UserError(
         f"{path} is neither a results.json nor from this version's `frametk score --json`. Make it again."
     )
@@ -78,7 +87,7 @@ def _scored(path: Path, args: argparse.Namespace) -> "Side":
         raise UserError(f"{path} holds no scores. If it is a system's output, add --reference REF.")
     scores = score_files(args, path).scores
     warn_of_unpaired(scores, f"{path}: ")
-    return Side.of_scores(str(path), scores)
+    return Side.of_output(str(path), summary_of(args, scores))
 
 
 def _compare(args: argparse.Namespace) -> int:

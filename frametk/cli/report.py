@@ -10,6 +10,7 @@ from frametk.cli.scoring_options import (
     add_scoring_options,
     add_sides,
     score_files,
+    summary_of,
     warn_of_unpaired,
 )
 from frametk.errors import UserError
@@ -94,10 +95,9 @@ def _report(args: argparse.Namespace) -> int:
     from frametk.formats.rttm import recording_id
     from frametk.report.error_analysis import ErrorAnalysis
     from frametk.report.headline import interval_caveat
-    from frametk.report.protocol import INTERVALS, scoring_rules, unpaired_warnings
+    from frametk.report.protocol import INTERVALS, unpaired_warnings
     from frametk.report.provenance import provenance, provenance_section
     from frametk.report.render import as_html, is_report
-    from frametk.report.summary import headline_of, tables_of
     from frametk.report.tables import Section
     from frametk.scoring.error_map import error_maps
     from frametk.scoring.recordings import scored_regions
@@ -110,7 +110,7 @@ def _report(args: argparse.Namespace) -> int:
     audio, durations = _playable(scored, args.audio) if args.audio else ({}, {})
     regions = scored_regions(reference, hypothesis, uem, args.region)
     maps = error_maps(reference, hypothesis, regions, args.collar, args.skip_overlap, by_name=args.events)
-    analysis = ErrorAnalysis(maps, audio, durations)
+    analysis, summary = ErrorAnalysis(maps, audio, durations), summary_of(args, scores)
 
     note = args.note or "The files do not say what the system was tuned on, or whether it had oracle inputs."
     sentences = [f"{len(maps)} recording{'s' * (len(maps) != 1)}.", interval_caveat(len(maps))]
@@ -118,10 +118,10 @@ def _report(args: argparse.Namespace) -> int:
         more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
         sentences.append(f"{warning}: {', '.join(names[:_MOST_NAMES])}{more}.")
     title = " against ".join(recording_id(path.resolve()) for path in (args.hypothesis, args.reference))
-    parts = analysis.sections(Section("Scores", "", tables_of(scores)))
+    parts = analysis.sections(Section("Scores", "", summary.tables()))
     sections = [
-        Section("Results", f"{scoring_rules(scores['protocol'])} {INTERVALS} {note}", []),
-        Section(title, " ".join(sentences), [], headline=headline_of(scores), parts=parts),
+        Section("Results", f"{summary.rules(scores['protocol'])} {INTERVALS} {note}", []),
+        Section(title, " ".join(sentences), [], headline=summary.headline(), parts=parts),
         provenance_section(provenance()),
     ]
     write_text(output, as_html(sections, output.parent))

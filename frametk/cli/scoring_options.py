@@ -9,6 +9,7 @@ from frametk.progress import say
 from frametk.report.protocol import REGIONS, unpaired_warnings
 
 if TYPE_CHECKING:
+    from frametk.report.summary import Summary
     from frametk.scoring.recordings import Annotations, Uem
 
 _DER_DEFAULTS = {"collar": 0.0, "skip_overlap": False, "region": "all"}
@@ -110,6 +111,12 @@ def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
 
         scores = score_diarization(reference, hypothesis, uem, args.collar, args.skip_overlap, args.region)
     return ScoredFiles(reference, hypothesis, uem, scores)
+
+
+def summary_of(args: argparse.Namespace, scores: dict[str, Any]) -> "Summary":
+    from frametk.report.summary import DiarizationSummary, EventSummary
+
+    return EventSummary(scores) if args.events else DiarizationSummary(scores)
 
 
 def warn_of_unpaired(scores: dict[str, Any], prefix: str = "") -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from frametk.errors import UserError
-from frametk.files import require_shape
 from frametk.report.headline import (
     Figure,
     figures_of,
@@ -15,14 +14,15 @@ from frametk.report.headline import (
     title_of,
     with_interval,
 )
-from frametk.report.protocol import scoring_rules
-from frametk.report.results import PAIRED_TASKS, check_scores, read_results
-from frametk.report.summary import Scores, main_system, ratios_of
+from frametk.report.results import read_results, require
+from frametk.report.summary import EventSummary, OverlapSummary, Summary, SystemsSummary
 from frametk.report.tables import Section, Table
 from frametk.scoring.bootstrap import FEW_UNITS, paired_difference
 
 _LEAST_DIFFERENCE = 0.0005  # which the table would show as 0
 _UNNAMED = "scores"  # the one set of a system's output
+# The tasks whose sets hold each recording's counts.
+_PAIRED: dict[str, type[Summary]] = {own.task: own for own in (SystemsSummary, OverlapSummary, EventSummary)}
 
 
 @dataclass(frozen=True)
@@ -31,56 +31,39 @@ class Side:
     task: str
     statement: str
     headline: Mapping[str, Sequence[Figure]]
-    sets: Mapping[str, Scores]
+    sets: Mapping[str, Summary]
     config: Mapping[str, Any] | None  # None for a system's output
 
     @classmethod
     def of_experiment(cls, name: str, path: Path) -> "Side":
         results, sets = read_results(path), {}
-        if results["task"] in PAIRED_TASKS:
-            require_shape(results, {"sets": dict.fromkeys(results["headline"], dict)}, path)
-            sets = {title: results["sets"][title] for title in results["headline"]}
-        for scores in sets.values():
-            check_scores(scores, results["task"], path)
+        if summary := _PAIRED.get(results["task"]):
+            stored = require(results.get("sets"), dict, path, "sets")
+            for title in results["headline"]:
+                sets[title] = summary(require(stored.get(title), summary.stored, path, f"sets.{title}"))
         config = results["provenance"]["config"]
         return cls(name, results["task"], results["statement"], results["headline"], sets, config)
 
     @classmethod
-    def of_scores(cls, name: str, scores: Scores) -> "Side":
-        task = "events" if "classes" in scores else "diarization"
-        check_scores(scores, task, Path(name))
-        return cls(name, task, scoring_rules(scores["protocol"]), {_UNNAMED: []}, {_UNNAMED: scores}, None)
+    def of_output(cls, name: str, summary: Summary) -> "Side":
+        rules = summary.rules(summary.scores["protocol"])
+        return cls(name, summary.task, rules, {_UNNAMED: []}, {_UNNAMED: summary}, None)
 
 
-def _recordings(scores: Scores) -> set[str]:
-    return set(main_system(scores)["files"])
-
-
-def _reference_sizes(scores: Scores) -> dict[str, Any]:
-    """By recording. They tell apart references with the same IDs, such as meetings simulated from two seeds."""
-    files = main_system(scores)["files"]
-    if "classes" not in scores:
-        return {name: own["scored_seconds"] for name, own in files.items()}
-    return {
-        name: sum(hits + misses for hits, _, misses in (own["frame"] for own in classes.values()))
-        for name, classes in files.items()
-    }
-
-
-def _why_unpaired(first: Scores, second: Scores) -> str | None:
-    if first["protocol"] != second["protocol"]:
+def _why_unpaired(first: Summary, second: Summary) -> str | None:
+    if first.scores["protocol"] != second.scores["protocol"]:
         return "they were scored by different rules"
-    if apart := _recordings(first) ^ _recordings(second):
+    sizes, others = first.reference_sizes(), second.reference_sizes()
+    if apart := sizes.keys() ^ others.keys():
         return f"{len(apart)} of the recordings are in only one of them, such as {min(apart)}"
-    sizes, others = _reference_sizes(first), _reference_sizes(second)
     # An RTTM rounds each time down to a millisecond, which is no other reference.
     if changed := [name for name, size in sizes.items() if abs(size - others[name]) > 0.001 * size]:
         return f"the reference or the scored region of {min(changed)} differs"
     return None
 
 
-def _compare_scores(first: Scores, second: Scores) -> dict[str, Any]:
-    ratios, others = ratios_of(first), ratios_of(second)
+def _compare_scores(first: Summary, second: Summary) -> dict[str, Any]:
+    ratios, others = first.ratios(), second.ratios()
     a, b, reason = figures_of(ratios), figures_of(others), _why_unpaired(first, second)
     figures = [
         {
@@ -91,7 +74,7 @@ def _compare_scores(first: Scores, second: Scores) -> dict[str, Any]:
         for key in a
         if key in b
     ]
-    recordings = min(len(_recordings(scores)) for scores in (first, second))
+    recordings = min(len(own.reference_sizes()) for own in (first, second))
     return {"recordings": recordings, "not_paired": reason, "figures": figures}
 
 
@@ -115,7 +98,7 @@ def _common_sets(a: Side, b: Side) -> dict[str, tuple[str, str]]:
         other if a.config is None else own: (own, other)
         for own in a.sets
         for other in b.sets
-        if _recordings(a.sets[own]) & _recordings(b.sets[other])
+        if a.sets[own].reference_sizes().keys() & b.sets[other].reference_sizes().keys()
     }
 
 
@@ -147,7 +130,7 @@ def _better(difference: Figure, recordings: int) -> str:
         return "equal"
     if recordings < FEW_UNITS or low <= 0 <= high:
         return "unclear"
-    return "B" if (low > 0) == difference["name"].endswith("F1") else "A"
+    return "B" if (low > 0) == difference["name"].endswith(("F1", "precision", "recall")) else "A"
 
 
 def _set_section(name: str, compared: Mapping[str, Any]) -> Section:

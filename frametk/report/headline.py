@@ -13,17 +13,13 @@ class Figure(TypedDict):
     unit: NotRequired[str]  # "%" shows two decimals, and other fractions show three
 
 
-_NAMES = {
-    "der": "DER",
-    "jer": "JER",
-    "detector_overlap_f1": "OSD overlap F1",
-}
+_NAMES = {"der": "DER", "jer": "JER"}
 _IN_PERCENT = ("der", "miss", "false_alarm", "confusion", "jer")
 
 
 def named_figure(key: str, value: float | None, interval: Interval) -> Figure:
     """The figure that the scorers know by this key."""
-    name = _NAMES.get(key, key.replace("_", " ").replace("f1", "F1"))
+    name = _NAMES.get(key, key.replace("_", " ").replace("f1", "F1").replace("detector", "OSD"))
     return {"name": name, "value": value, "interval": interval, "unit": "%" * (key in _IN_PERCENT)}
 
 

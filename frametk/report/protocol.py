@@ -1,7 +1,10 @@
 """The rules behind a score, in words."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from frametk.scoring.schema import DiarizationProtocol, EventProtocol, FrameProtocol
 
 REGIONS = {
     "all": "whole recordings",
@@ -12,16 +15,23 @@ REGIONS = {
 INTERVALS = "Intervals are 95%, from a bootstrap over recordings."
 
 
-def scoring_rules(protocol: Mapping[str, Any]) -> str:
-    """For the `protocol` of either scorer."""
-    region = REGIONS[protocol["region"]]
-    if "skip_overlap" in protocol:
-        return (
-            f"Scores cover {region}. DER has a collar of {protocol['collar_seconds']:g} s on each side of a "
-            f"boundary, with overlap {'left out' if protocol['skip_overlap'] else 'scored'}."
-        )
+def diarization_rules(protocol: "DiarizationProtocol") -> str:
     return (
-        f"Scores cover {region}. Frames last {protocol['frame_seconds']:g} s and segments "
+        f"Scores cover {REGIONS[protocol['region']]}. DER has a collar of {protocol['collar_seconds']:g} s on "
+        f"each side of a boundary, with overlap {'left out' if protocol['skip_overlap'] else 'scored'}."
+    )
+
+
+def frame_rules(protocol: "FrameProtocol") -> str:
+    return (
+        f"Scores cover {REGIONS[protocol['region']]}. Precision, recall and F1 count frames of "
+        f"{protocol['frame_seconds']:g} s, with no collar."
+    )
+
+
+def event_rules(protocol: "EventProtocol") -> str:
+    return (
+        f"Scores cover {REGIONS[protocol['region']]}. Frames last {protocol['frame_seconds']:g} s and segments "
         f"{protocol['segment_seconds']:g} s. An event is a hit if it starts within "
         f"{protocol['collar_seconds']:g} s of a true one, and ends within that or "
         f"{protocol['offset_share_of_length']:.0%} of its length."

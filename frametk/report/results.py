@@ -1,65 +1,147 @@
-"""results.json, whose common part is the same for every task, and what must be in scores that are read back."""
+"""results.json, and the files of stage 8 that it is made from, as types that are checked on reading."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NotRequired
+
+from pydantic import AfterValidator, Field
 
 from frametk.errors import UserError
-from frametk.files import damaged, read_versioned_json, require_shape
+from frametk.files import read_json, read_versioned_json
 from frametk.report.headline import Figure
-from frametk.report.protocol import REGIONS
 from frametk.report.provenance import provenance
-from frametk.shapes import misfit
+from frametk.scoring.schema import (
+    LARGEST,
+    Counts,
+    DiarizationCounts,
+    DiarizationProtocol,
+    FrameProtocol,
+    Stored,
+)
+from frametk.validation import checked
 
 FORMAT_VERSION = 1
-PAIRED_TASKS = ("diarization", "events")  # whose sets hold each recording's counts
+_Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and not abs(value) > 1e15
+class _Figure(Stored):
+    name: str
+    value: _Number | None
+    interval: Annotated[list[_Number], Field(min_length=2, max_length=2)] | None
+    unit: NotRequired[str]
 
 
-def _is_amount(value: Any) -> bool:
-    return _is_number(value) and value >= 0
+class _Provenance(Stored):
+    config: dict[str, Any]
 
 
-def _is_counts(value: Any) -> bool:
-    return not misfit(value, [_is_amount]) and len(value) == 3
+class Results(Stored):
+    """What every task has, and sweeps and comparisons read. A task adds `sets` and more."""
+
+    task: str
+    statement: str  # the protocol in words
+    headline: dict[str, list[_Figure]]  # by set
+    provenance: _Provenance
 
 
-def _is_region(value: Any) -> bool:
-    return isinstance(value, str) and value in REGIONS
+class _LabelCounts(Stored):
+    files: Annotated[dict[str, Counts], Field(min_length=1)]  # in frames
 
 
-_FIGURE = {
-    "name": str,
-    "value": lambda value: value is None or _is_number(value),
-    "interval": lambda ends: ends is None or (not misfit(ends, [_is_number]) and len(ends) == 2),
-}
-_DIARIZED_FILE = {
-    **{f"{kind}_seconds": _is_amount for kind in ("scored", "miss", "false_alarm", "confusion")},
-    **dict.fromkeys(("reference_speakers", "system_speakers"), _is_amount),
-    **dict.fromkeys(("speech_counts", "overlap_counts"), _is_counts),
-    "speaker_jers": [_is_amount],
-}
-_DIARIZATION = {
-    "files": {str: _DIARIZED_FILE},
-    "protocol": {"region": _is_region, "collar_seconds": _is_amount, "skip_overlap": bool},
-}
-_EVENT_RULES = ("frame_seconds", "segment_seconds", "collar_seconds", "offset_share_of_length")
-_EVENTS = {
-    "files": {str: {str: dict.fromkeys(("frame", "segment", "event"), _is_counts)}},
-    "protocol": {"region": _is_region, **dict.fromkeys(_EVENT_RULES, _is_amount)},
-}
+class _Detection(Stored):
+    speech: _LabelCounts
+    overlap: _LabelCounts
+
+
+class _OverlapSet(Stored):
+    detection: _Detection
+    protocol: FrameProtocol
+
+
+class _DiarizationSet(Stored):
+    systems: dict[str, DiarizationCounts]
+    packed: str
+    detection: _Detection
+    protocol: DiarizationProtocol
+
+
+def _of_the_same_recordings(scores: _OverlapSet) -> _OverlapSet:
+    if scores["detection"]["speech"]["files"].keys() != scores["detection"]["overlap"]["files"].keys():
+        raise ValueError("a set whose speech and overlap counts are of the same recordings")
+    return scores
+
+
+def _with_its_packed_system(scores: _DiarizationSet) -> _DiarizationSet:
+    packed = scores["systems"].get(scores["packed"])
+    if not packed or packed["files"].keys() != scores["detection"]["overlap"]["files"].keys():
+        raise ValueError("a set whose packed system and detector were scored on the same recordings")
+    return scores
+
+
+OverlapSet = Annotated[_OverlapSet, AfterValidator(_of_the_same_recordings)]
+DiarizationSet = Annotated[_DiarizationSet, AfterValidator(_with_its_packed_system)]
+
+
+class _Rule(Stored):
+    threshold: float
+
+
+class Tuned(Stored):
+    """tuned.json"""
+
+    detect: dict[str, _Rule]  # by label
+    notes: list[str]
+
+
+class TunedSystems(Tuned):
+    """tuned.json of a diarizer. The first two are by system."""
+
+    diarize: dict[str, Any]
+    oracle: dict[str, dict[str, Any]]
+    packed: str
+
+
+class _Evaluation(Stored):
+    step: int
+    train: dict[str, Any]
+    dev: dict[str, Any]
+
+
+class TrainingRun(Stored):
+    """A model's training.json"""
+
+    parameters: int
+    step: int
+    best_step: int
+    averaged_steps: NotRequired[list[int]]
+    seconds: NotRequired[float]
+    history: list[_Evaluation]
+
+
+class SpeakerDescription(Stored):
+    """description.json"""
+
+    parameters: int | None  # None for an ONNX model
+    times_real_time: float
+    closed_set_speakers: int
+    filters: dict[str, Any] | None
+    training: dict[str, TrainingRun]
+
+
+def require(value: Any, hint: Any, path: Path, place: str = "") -> Any:
+    """The value as it was stored, if it is of the type. `place` holds the keys that lead to it."""
+    checked(value, hint, f"{path} is damaged: {place or 'its content'}")
+    return value
+
+
+def read_as(path: Path, hint: Any) -> Any:
+    return require(read_json(path), hint, path)
 
 
 def new_results(
-    task: str, statement: str, headline: Mapping[str, Sequence[Figure]], config: Mapping[str, Any]
+    task: str, statement: str, headline: Mapping[str, list[Figure]], config: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """What sweeps and comparisons read. A task adds its own keys.
-
-    `statement` gives the protocol in words, `headline` each set's figures, and `config` a step's inputs.json.
-    """
+    """The keys of `Results`. `config` is a step's inputs.json."""
     made = provenance(config)
     return {
         "format_version": FORMAT_VERSION,
@@ -72,25 +154,8 @@ def new_results(
 
 
 def read_results(path: Path) -> dict[str, Any]:
+    """All of the file, of which the keys of `Results` have been checked."""
     results = read_versioned_json(path, FORMAT_VERSION)
     if "headline" not in results:
         raise UserError(f"{path} comes from an older frametk. Run that experiment's stage 9 again.")
-    common = {"task": str, "statement": str, "headline": {str: [_FIGURE]}, "provenance": {"config": dict}}
-    require_shape(results, common, path)
-    return results
-
-
-def check_scores(scores: Mapping[str, Any], task: str, path: Path) -> None:
-    """Refuse a scorer's result, or a set of results.json, that lacks what a comparison needs."""
-    if ("classes" in scores) != (task == "events"):
-        raise damaged(path, f"its scores are not those of {task}")
-    system = scores
-    if "systems" in scores:
-        require_shape(scores, {"packed": str, "protocol": dict}, path)
-        require_shape(scores, {"systems": {scores["packed"]: dict}}, path)
-        system = scores["systems"][scores["packed"]]
-    require_shape(system, _EVENTS if task == "events" else _DIARIZATION, path)
-    require_shape(system, {"files": lambda files: len(files) > 0}, path)
-    if "detection" in scores:
-        overlap = {"files": dict.fromkeys(system["files"], _is_counts)}
-        require_shape(scores, {"detection": {"overlap": overlap}}, path)
+    return require(results, Results, path, "results")

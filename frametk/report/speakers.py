@@ -8,6 +8,7 @@ from matplotlib.figure import Figure as Picture
 
 from frametk.report.headline import Figure
 from frametk.report.provenance import provenance_section
+from frametk.report.results import SpeakerDescription
 from frametk.report.speaker_plots import filter_figures, findings, trade_off_figure
 from frametk.report.tables import Section, Table
 from frametk.report.training import training_section
@@ -23,7 +24,7 @@ _RATES = (
 )
 
 
-def headline(scores: Json, model: Json, config: Json) -> list[Figure]:
+def headline(scores: Json, model: SpeakerDescription, config: Json) -> list[Figure]:
     """The error rates, and the model's size and speed, so that a sweep's table compares all three."""
     figures = [
         Figure(name=name, value=scores[task][key], interval=scores[task][f"{key}_interval"], unit=unit)
@@ -38,7 +39,7 @@ def headline(scores: Json, model: Json, config: Json) -> list[Figure]:
     return figures + [Figure(name=name, value=value, interval=None) for name, value in costs.items() if value]
 
 
-def statement(sets: Json, model: Json, config: Json) -> str:
+def statement(sets: Json, model: SpeakerDescription, config: Json) -> str:
     """The protocol in words."""
     tasks = {task for scores in sets.values() for task in scores}
     sentences = ["Pauses are trimmed by energy, scores are plain cosines, and nothing is oracle."]

@@ -6,7 +6,7 @@ from importlib import metadata
 from typing import Any
 
 from frametk.report.headline import interval_caveat, named_figure, number, with_interval
-from frametk.report.protocol import INTERVALS, REGIONS, scoring_rules
+from frametk.report.protocol import INTERVALS, REGIONS, event_rules
 
 _RATES = ("der", "miss", "false_alarm", "confusion", "jer")
 
@@ -98,7 +98,7 @@ def events_text(scores: Mapping[str, Any]) -> str:
             _columns(matrix),
             "",
             f"Median onset error in seconds: {number(overall['median_onset_error_seconds'], 3)}",
-            scoring_rules(scores["protocol"]),
+            event_rules(scores["protocol"]),
             *_closing(scores),
         ]
     )

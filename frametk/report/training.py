@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from frametk.report.plots import user_text
+from frametk.report.results import TrainingRun
 from frametk.report.tables import Section, Table
 
 _MOST_LINES = 8
 
 
-def _kept_steps(run: Mapping[str, Any]) -> list[int]:
+def _kept_steps(run: TrainingRun) -> list[int]:
     return run.get("averaged_steps") or [run["best_step"]]
 
 
-def _curves(title: str, side: str, run: Mapping[str, Any]) -> Figure | None:
+def _curves(title: str, side: Literal["train", "dev"], run: TrainingRun) -> Figure | None:
     """The loss if `side` is "train", and the metrics if it is "dev"."""
     logged = dict.fromkeys(name for point in run["history"] for name in point[side])
     names = [name for name in logged if side == "dev" or name == "loss"][:_MOST_LINES]
@@ -38,7 +39,7 @@ def _curves(title: str, side: str, run: Mapping[str, Any]) -> Figure | None:
     return figure
 
 
-def training_section(training: Mapping[str, Mapping[str, Any]], plots: Path) -> Section:
+def training_section(training: Mapping[str, TrainingRun], plots: Path) -> Section:
     """`training` holds each model's training.json by its name. The curves are written to `plots`."""
     plots.mkdir(exist_ok=True)
     table, files = Table(["model", "parameters", "steps", "kept steps"], []), []

@@ -52,6 +52,13 @@ def f1_ratio(counts: Iterable[Sequence[float]]) -> Ratio:
     return Ratio.of(2 * hits, 2 * hits + false_alarms + misses)
 
 
+def rate_ratios(counts: Sequence[Sequence[float]]) -> dict[str, Ratio]:
+    """F1, precision and recall, from the same."""
+    hits, false_alarms, misses = np.array(counts, float).T
+    precision, recall = Ratio.of(hits, hits + false_alarms), Ratio.of(hits, hits + misses)
+    return {"f1": f1_ratio(counts), "precision": precision, "recall": recall}
+
+
 def mask_counts(
     reference: np.ndarray, hypothesis: np.ndarray, weights: np.ndarray | None = None
 ) -> DetectionCounts:

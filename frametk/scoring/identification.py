@@ -1,17 +1,18 @@
 """Closed-set speaker identification error."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from frametk.scoring.bootstrap import Ratio, ratio_intervals
+from frametk.scoring.schema import Identified
 
 _CONFUSIONS_LISTED = 10
 
 
-def score_identification(utterances: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def score_identification(utterances: Sequence[Identified]) -> dict[str, Any]:
     """Error rates in percent, with intervals by speaker, and the commonest confusions."""
     tallies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(4))
     for row in utterances:

@@ -1,11 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
 
 from frametk.files import read_json, write_json
 from frametk.formats.rttm import write_rttm
-from frametk.report.results import new_results
+from frametk.report.results import new_results, read_results
 from frametk.timeline import Turn
 
 # It also finds the 0.5 s that the other misses in each meeting.
@@ -124,3 +125,33 @@ def test_mistakes_are_refused(recipe, frametk, arguments, message):
     (recipe / "cut.json").write_text('{"overall": ')
     done = frametk("compare", *arguments, cwd=recipe)
     assert (done.status, message in done.err) == (1, True), done.err
+
+
+def test_the_results_of_the_first_release_open_whole(recipe, frametk):
+    """The file is that release's stage 9 on the known errors. Its test set is the recipe's dev set."""
+    path = Path(__file__).parent / "stored/results-version-1.json"
+    assert read_results(path) == json.loads(path.read_text())
+    compared = json.loads(frametk("compare", path, path, "--json").out)["sets"]["test"]["figures"]
+    assert (compared[0]["a"]["value"], compared[0]["difference"]["value"]) == (
+        pytest.approx(100 * 24 / 117),
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place"),
+    [
+        (
+            '"miss_seconds": 1.5',
+            '"miss_seconds": "1.5"',
+            "sets.dev.systems.sond.files.meeting0.miss_seconds is '1.5'",
+        ),
+        ('"packed": "sond"', '"packed": "other"', "must be a set whose packed system"),
+        ('"statement"', '"remark"', "results.statement is missing"),
+    ],
+)
+def test_an_altered_value_is_named(recipe, frametk, tmp_path, old, new, place):
+    (tmp_path / "a.json").write_text((recipe / "exp/late/results.json").read_text().replace(old, new))
+    done = frametk("compare", tmp_path / "a.json", recipe / "exp/late")
+    assert (done.status, done.err.count("\n")) == (1, 1)
+    assert "a.json is damaged" in done.err and place in done.err

@@ -8,10 +8,11 @@ import pytest
 from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
 
 from frametk.report.speakers import headline
-from frametk.report.summary import tables_of
+from frametk.report.summary import EventSummary
 from frametk.report.training import training_section
 from frametk.scoring.events import score_events
 from frametk.timeline import Turn
+from frametk.workflows.steps import score
 
 SYSTEMS = {"a new system": DEAF_TO_OVERLAP, "helped": REFERENCE}
 
@@ -71,6 +72,48 @@ def test_labelled_regions_bound_every_score(tmp_path):
     assert "Its scores cover whole recordings" in test
 
 
+def test_the_overlap_detector_alone_is_scored_as_within_a_diarizer(tmp_path, frametk):
+    # It finds 1 s of overlap in each meeting, where there are 21 s in all, and 15.5 s of each 16 s of speech.
+    hasty = {name: [*turns, Turn(10, 11, "y")] for name, turns in DEAF_TO_OVERLAP.items()}
+    outs = {
+        name: run_stage_9(tmp_path / name, {"any": output}, "report.clips=false", step=step)
+        for name, output, step in (
+            ("hasty", hasty, score.score_overlap),
+            ("perfect", REFERENCE, score.score_overlap),
+            ("diarizer", hasty, score.score_diarization),
+        )
+    }
+    alone, within = (json.loads((outs[name] / "results.json").read_text()) for name in ("hasty", "diarizer"))
+    assert alone["task"] == "overlap"
+    assert alone["sets"]["dev"]["detection"] == within["sets"]["dev"]["detection"]
+    assert alone["headline"]["dev"][0] == within["headline"]["dev"][-1]
+    assert {own["name"]: own["value"] for own in alone["headline"]["dev"]} == pytest.approx(
+        {
+            "OSD overlap F1": 12 / 27,
+            "OSD overlap precision": 1,
+            "OSD overlap recall": 6 / 21,
+            "OSD speech F1": 31 / 31.5,
+            "OSD speech precision": 1,
+            "OSD speech recall": 15.5 / 16,
+        }
+    )
+    for name in ("RESULTS.md", "report.html"):
+        text = (outs["hasty"] / name).read_text()
+        assert "OSD overlap recall" in text and "Nothing is oracle" in text
+    assert re.search(
+        r"OSD overlap recall .*\+0\.714 .* B \|", frametk("compare", outs["hasty"], outs["perfect"]).out
+    )
+
+
+def test_a_diarizer_without_sond_is_scored_and_compared_with_one_that_has_it(tmp_path, frametk):
+    plain = {"clustering_osd": DEAF_TO_OVERLAP, "clustering": DEAF_TO_OVERLAP}
+    without = run_stage_9(tmp_path / "a", plain, "report.clips=false", oracle={name: {} for name in plain})
+    with_sond = run_stage_9(tmp_path / "b", {"sond": REFERENCE} | plain, "report.clips=false")
+    markdown = (without / "RESULTS.md").read_text()
+    assert "the packed model's: clustering with OSD" in markdown and "SOND" not in markdown
+    assert re.search(r"DER % .* -20\.51 .* B \|", frametk("compare", without, with_sond).out)
+
+
 def test_clips_can_be_switched_off(tmp_path):
     page = (run_stage_9(tmp_path, SYSTEMS, "report.clips=false") / "report.html").read_text()
     assert "Worst stretches: missed overlap" in page
@@ -81,7 +124,7 @@ def test_clips_can_be_switched_off(tmp_path):
 def test_many_classes_give_their_commonest_confusions_in_place_of_a_matrix():
     reference = [Turn(number, number + 1, f"class{number}") for number in range(60)]
     hypothesis = [Turn(0, 1, "class1"), Turn(1.25, 2, "class1"), *reference[2:]]
-    _, confusions = tables_of(score_events({"a": reference}, {"a": hypothesis}))
+    _, confusions = EventSummary(score_events({"a": reference}, {"a": hypothesis})).tables()
     assert confusions.rows == [["class0", "class1", "100"], ["class1", "(background)", "25"]]
 
 

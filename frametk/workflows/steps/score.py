@@ -1,35 +1,34 @@
-"""Stage 9: results.json, RESULTS.md, report.html and plots/."""
+"""Stage 9: results.json, RESULTS.md, report.html and plots/, with one entry function for each workflow."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from frametk.data.checks import describe_recordings
 from frametk.data.corpus import Recording
 from frametk.data.lists import OWN_ENCODING, read_recordings
-from frametk.diarization.settings import Score
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json, write_text
 from frametk.formats.rttm import read_rttm
 from frametk.report.error_analysis import PAGE_BYTES, ErrorAnalysis
 from frametk.report.headline import interval_caveat, number
 from frametk.report.plots import save_plots
-from frametk.report.protocol import INTERVALS, REGIONS, oracle_inputs, scoring_rules
+from frametk.report.protocol import INTERVALS, REGIONS, oracle_inputs
 from frametk.report.provenance import provenance_section
 from frametk.report.render import as_html, as_markdown
-from frametk.report.results import new_results
-from frametk.report.summary import headline_of, oracle_gains, system_title, tables_of
+from frametk.report.results import TrainingRun, Tuned, TunedSystems, new_results, read_as
+from frametk.report.summary import EventSummary, OverlapSummary, Summary, SystemsSummary, system_title
 from frametk.report.tables import Section
 from frametk.report.training import training_section
+from frametk.scoring import diarization, events
 from frametk.scoring.detection import DetectionCounts
-from frametk.scoring.diarization import score_diarization
 from frametk.scoring.error_map import ErrorMap, error_maps
-from frametk.scoring.events import score_events
-from frametk.scoring.recordings import Annotations, Uem, scored_regions
+from frametk.scoring.recordings import Uem, scored_regions
 from frametk.timeline import Turn, speech_and_overlap
 
 _TUNING_SET = "dev"
+_DETECTOR_STATEMENT = f"Nothing is oracle. Decoding was tuned on {_TUNING_SET}."
 
 
 def _uem(recordings: Sequence[Recording]) -> Uem | None:
@@ -38,130 +37,154 @@ def _uem(recordings: Sequence[Recording]) -> Uem | None:
     return {r.id: [(0.0, r.seconds)] if r.regions is None else r.regions for r in recordings}
 
 
-def _detection(scores: dict[str, Any], curves: dict[str, list[list[float]]]) -> dict[str, Any]:
-    """The frame scores of speech and overlap, also where a set has none of one."""
-    detection = {}
-    for label, curve in curves.items():
-        counts = {
-            name: own[label]["frame"] if label in own else [0, 0, 0] for name, own in scores["files"].items()
+class _DecodedSet:
+    """A folder of stage 8's sets/, and the scores of what the detector found in it."""
+
+    def __init__(self, folder: Path, labels: Literal["speakers", "events"]) -> None:
+        self.folder, self.recordings = folder, read_recordings(folder)
+        self.description = describe_recordings(self.recordings, labels)
+        self.seconds, self.uem = {own.id: own.seconds for own in self.recordings}, _uem(self.recordings)
+        self.curves = read_as(folder / "curves.json", dict[str, list[list[float]]])
+        self.events = {
+            own.id: speech_and_overlap(own.turns) if labels == "speakers" else own.turns
+            for own in self.recordings
         }
-        rates = sum((DetectionCounts(*own) for own in counts.values()), DetectionCounts()).as_dict()
-        detection[label] = rates | {
-            "best_f1": max([rates["f1"], *(point[-1] for point in curve)]),
-            "files": counts,
-        }
-    return detection
+        found = read_as(folder / "detected.json", dict[str, list[tuple[float, float, str]]])
+        self.detected = {name: list(map(Turn._make, rows)) for name, rows in found.items()}
+        self.scores = events.score_events(self.events, self.detected, self.seconds, self.uem)
+
+    def detector_errors(self) -> dict[str, ErrorMap]:
+        regions = scored_regions(self.events, self.detected, self.uem)
+        return error_maps(self.events, self.detected, regions, by_name=True)
+
+    def detection(self) -> dict[str, Any]:
+        """The frame scores of speech and overlap, also where the set has none of one."""
+        detection = {}
+        for label, curve in self.curves.items():
+            counts = {
+                name: own[label]["frame"] if label in own else [0, 0, 0]
+                for name, own in self.scores["files"].items()
+            }
+            rates = sum((DetectionCounts(*own) for own in counts.values()), DetectionCounts()).as_dict()
+            best_f1 = max([rates["f1"], *(point[-1] for point in curve)])
+            detection[label] = rates | {"best_f1": best_f1, "files": counts}
+        return detection
 
 
-def _score_systems(
-    folder: Path, reference: Annotations, uem: Uem | None, tuned: dict[str, Any], protocol: Score
-) -> tuple[dict[str, Any], dict[str, ErrorMap]]:
-    """Every system's scores, and the errors of the packed one."""
-    systems, outputs = {}, {}
-    for name in tuned["diarize"]:
-        found = read_rttm(folder / f"{name}.rttm", OWN_ENCODING)
-        outputs[name] = {recording: found.get(recording, []) for recording in reference}
-        scores = score_diarization(reference, outputs[name], uem, **asdict(protocol))
-        systems[name] = scores | {"oracle": tuned["oracle"][name]}
-    packed = outputs[tuned["packed"]]
-    return systems, error_maps(reference, packed, scored_regions(reference, packed, uem), **asdict(protocol))
+@dataclass
+class _ScoredSet:
+    decoded: _DecodedSet
+    summary: Summary
+    errors: Mapping[str, ErrorMap]  # by recording
+    sentence: str = ""  # for the set's opening
+    remark: str = ""  # on the causes of its errors
+    fold_plots: bool = False
 
 
-def _score_set(job: Job, folder: Path, tuned: dict[str, Any]) -> tuple[dict[str, Any], ErrorAnalysis]:
-    protocol = job.config.score  # None for sound events
-    recordings, curves = read_recordings(folder), read_json(folder / "curves.json")
-    seconds, uem = {recording.id: recording.seconds for recording in recordings}, _uem(recordings)
-    reference = {recording.id: recording.turns for recording in recordings}
-    events = {name: speech_and_overlap(own) for name, own in reference.items()} if protocol else reference
-    detected = {
-        name: list(map(Turn._make, rows)) for name, rows in read_json(folder / "detected.json").items()
-    }
-    scores = score_events(events, detected, seconds, uem)
-    if protocol:
-        systems, maps = _score_systems(folder, reference, uem, tuned, protocol)
-        scores = {
-            "systems": systems,
-            "packed": tuned["packed"],
-            "detection": _detection(scores, curves),
-            "protocol": systems[tuned["packed"]]["protocol"],
-        }
-    else:
-        maps = error_maps(events, detected, scored_regions(events, detected, uem), by_name=True)
-    audio = {recording.id: recording.audio for recording in recordings if job.config.report.clips}
-    analysis = ErrorAnalysis(maps, audio, seconds)
-    thresholds = {label: rule["threshold"] for label, rule in tuned["detect"].items()}
-    return {
-        "description": describe_recordings(recordings, "speakers" if protocol else "events"),
-        **scores,
-        "errors": analysis.breakdown,
-        "plots": save_plots(job.out / "plots", folder.name, events, detected, seconds, curves, thresholds),
-    }, analysis
+def _decoded_sets(job: Job, labels: Literal["speakers", "events"]) -> Iterator[_DecodedSet]:
+    folders = sorted(job.inputs["decode"].glob("sets/*"), key=lambda own: (own.name != _TUNING_SET, own.name))
+    return (_DecodedSet(folder, labels) for folder in folders)
 
 
-def _statement(protocol: dict[str, Any], tuned: dict[str, Any]) -> str:
-    if packed := tuned["packed"]:
-        system = (
-            f"The headline is the packed model's: {system_title(packed)}. "
-            f"Oracle inputs: {oracle_inputs(tuned['oracle'][packed])}. Each system was tuned on {_TUNING_SET}."
-        )
-    else:
-        system = f"Nothing is oracle. Decoding was tuned on {_TUNING_SET}."
-    return " ".join([scoring_rules(protocol), system, *tuned["notes"], INTERVALS])
-
-
-def _set_section(name: str, results: dict[str, Any], analysis: ErrorAnalysis) -> Section:
-    scores = results["sets"][name]
-    sentences = [f"{scores['description']}.", "Tuning used this set." * (name == _TUNING_SET)]
-    if results["protocol"]["region"] == "mixed":
-        sentences.append(f"Its scores cover {REGIONS[scores['protocol']['region']]}.")
-    if results["task"] == "events":
-        onset_error = number(scores["overall"]["median_onset_error_seconds"], 3)
-        sentences.append(f"The median onset error is {onset_error} s.")
-    sentences.append(interval_caveat(len(analysis.maps)))
-    text = " ".join(filter(None, sentences))
-    return Section(name, text, tables_of(scores), scores["plots"], results["headline"][name])
-
-
-def _with_errors(section: Section, scores: dict[str, Any], analysis: ErrorAnalysis) -> Section:
-    """A set as the page has it: the errors first, then the tables and plots."""
-    is_events = "classes" in scores
-    tables = Section("Classes" if is_events else "Systems", "", section.tables)
-    plots = Section("The detector's plots", "", [], section.plots, folded=not is_events)
-    parts = [*analysis.sections(tables, oracle_gains(scores)), plots]
-    return replace(section, tables=[], plots=[], parts=parts)
-
-
-def run(job: Job) -> None:
-    decoded, plots = job.inputs["decode"], job.out / "plots"
-    tuned = read_json(decoded / "tuned.json")
-    sets, analyses = {}, {}
-    for folder in sorted(decoded.glob("sets/*"), key=lambda path: (path.name != _TUNING_SET, path.name)):
-        sets[folder.name], analyses[folder.name] = _score_set(job, folder, tuned)
-
-    protocol = sets[_TUNING_SET]["protocol"] | {"tuned_on": _TUNING_SET}
-    if len({scores["protocol"]["region"] for scores in sets.values()}) > 1:
+def _write_results(job: Job, scored: Sequence[_ScoredSet], tuned: Tuned, system_statement: str) -> None:
+    """`scored` starts with the tuning set."""
+    decoded, plots, first = job.inputs["decode"], job.out / "plots", scored[0].summary
+    protocol = first.scores["protocol"] | {"tuned_on": _TUNING_SET}
+    if len({own.summary.scores["protocol"]["region"] for own in scored}) > 1:
         protocol["region"] = "mixed"
-    results = new_results(
-        "diarization" if job.config.score else "events",
-        _statement(protocol, tuned),
-        {name: headline_of(scores) for name, scores in sets.items()},
-        read_json(decoded / "inputs.json"),
-    )
-    training = read_json(decoded / "training.json")
+    thresholds = {label: rule["threshold"] for label, rule in tuned["detect"].items()}
+
+    sets, summaries, pages = {}, [], []
+    for own in scored:
+        data, summary, name = own.decoded, own.summary, own.decoded.folder.name
+        audio = {recording.id: recording.audio for recording in data.recordings if job.config.report.clips}
+        analysis = ErrorAnalysis(own.errors, audio, data.seconds, PAGE_BYTES // len(scored))
+        files = save_plots(plots, name, data.events, data.detected, data.seconds, data.curves, thresholds)
+        sets[name] = {
+            "description": data.description,
+            **summary.scores,
+            "errors": analysis.breakdown,
+            "plots": files,
+        }
+        sentences = [
+            f"{data.description}.",
+            "Tuning used this set." * (name == _TUNING_SET),
+            f"Its scores cover {REGIONS[summary.scores['protocol']['region']]}."
+            * (protocol["region"] == "mixed"),
+            own.sentence,
+            interval_caveat(len(own.errors)),
+        ]
+        section = Section(name, " ".join(filter(None, sentences)), [], headline=summary.headline())
+        tables = Section(summary.tables_title, "", summary.tables())
+        summaries.append(replace(section, tables=tables.tables, finding=analysis.finding()))
+        pictures = Section("The detector's plots", "", [], files, folded=own.fold_plots)
+        pages.append(replace(section, parts=[*analysis.sections(tables, own.remark), pictures]))
+
+    statement = " ".join([first.rules(protocol), system_statement, *tuned["notes"], INTERVALS])
+    headline = {section.title: section.headline for section in summaries}
+    results = new_results(first.task, statement, headline, read_json(decoded / "inputs.json"))
+    training = read_as(decoded / "training.json", dict[str, TrainingRun])
     results |= {"protocol": protocol, "sets": sets, "tuned": tuned, "training": training}
     write_json(job.out / "results.json", results)
 
-    opening = Section("Results", results["statement"], [])
-    provenance = provenance_section(results["provenance"])
-    sections = [_set_section(name, results, analyses[name]) for name in sets]
+    opening, provenance = Section("Results", statement, []), provenance_section(results["provenance"])
     # The test sets come last, where a terminal leaves them in view; on the page they come first.
-    summaries = [replace(own, finding=analyses[own.title].finding()) for own in sections]
     write_text(job.out / "RESULTS.md", as_markdown([opening, provenance, *summaries]))
-    page = [opening]
-    for section in [*sections[1:], sections[0]]:
-        analysis = analyses[section.title]
-        analysis.bytes_left = PAGE_BYTES // len(sets)
-        page.append(_with_errors(section, sets[section.title], analysis))
-    if training:
-        page.append(training_section(training, plots))
-    write_text(job.out / "report.html", as_html([*page, provenance], plots))
+    curves = [training_section(training, plots)] if training else []
+    write_text(job.out / "report.html", as_html([opening, *pages[1:], pages[0], *curves, provenance], plots))
+
+
+def _score_systems(data: _DecodedSet, tuned: TunedSystems, protocol: dict[str, Any]) -> _ScoredSet:
+    reference = {recording.id: recording.turns for recording in data.recordings}
+    systems, outputs, packed = {}, {}, tuned["packed"]
+    for name in tuned["diarize"]:
+        found = read_rttm(data.folder / f"{name}.rttm", OWN_ENCODING)
+        outputs[name] = {recording: found.get(recording, []) for recording in reference}
+        scores = diarization.score_diarization(reference, outputs[name], data.uem, **protocol)
+        systems[name] = scores | {"oracle": tuned["oracle"][name]}
+    summary = SystemsSummary(
+        {
+            "systems": systems,
+            "packed": packed,
+            "detection": data.detection(),
+            "protocol": systems[packed]["protocol"],
+        }
+    )
+    regions = scored_regions(reference, outputs[packed], data.uem)
+    errors = error_maps(reference, outputs[packed], regions, **protocol)
+    return _ScoredSet(data, summary, errors, remark=summary.oracle_gains(), fold_plots=True)
+
+
+def score_diarization(job: Job) -> None:
+    assert job.config.score
+    tuned: TunedSystems = read_as(job.inputs["decode"] / "tuned.json", TunedSystems)
+    scored = [
+        _score_systems(data, tuned, asdict(job.config.score)) for data in _decoded_sets(job, "speakers")
+    ]
+    statement = (
+        f"The headline is the packed model's: {system_title(tuned['packed'])}. Oracle inputs: "
+        f"{oracle_inputs(tuned['oracle'][tuned['packed']])}. Each system was tuned on {_TUNING_SET}."
+    )
+    _write_results(job, scored, tuned, statement)
+
+
+def score_overlap(job: Job) -> None:
+    scored = []
+    for data in _decoded_sets(job, "speakers"):
+        protocol = {key: data.scores["protocol"][key] for key in ("frame_seconds", "region")}
+        summary = OverlapSummary({"detection": data.detection(), "protocol": protocol})
+        scored.append(_ScoredSet(data, summary, data.detector_errors()))
+    _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), _DETECTOR_STATEMENT)
+
+
+def score_events(job: Job) -> None:
+    scored = []
+    for data in _decoded_sets(job, "events"):
+        seconds = number(data.scores["overall"]["median_onset_error_seconds"], 3)
+        sentence = f"The median onset error is {seconds} s."
+        scored.append(_ScoredSet(data, EventSummary(data.scores), data.detector_errors(), sentence))
+    _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), _DETECTOR_STATEMENT)
+
+
+def run(job: Job) -> None:
+    (score_diarization if job.config.score else score_events)(job)

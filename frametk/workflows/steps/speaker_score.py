@@ -8,16 +8,17 @@ import numpy as np
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json, write_text
 from frametk.report.render import as_html, as_markdown
-from frametk.report.results import new_results
+from frametk.report.results import SpeakerDescription, new_results, read_as
 from frametk.report.speakers import headline, speaker_sections, statement
 from frametk.scoring.identification import score_identification
+from frametk.scoring.schema import Identified
 from frametk.scoring.verification import ScoredTrials, score_trials
 
 
 def _score_set(folder: Path) -> dict[str, Any]:
     scores = {}
     if (folder / "identified.json").exists():
-        scores["identification"] = score_identification(read_json(folder / "identified.json"))
+        scores["identification"] = score_identification(read_as(folder / "identified.json", list[Identified]))
     if (folder / "trials.npz").exists():
         scores["verification"] = score_trials(ScoredTrials(**np.load(folder / "trials.npz")))
     return scores
@@ -25,7 +26,10 @@ def _score_set(folder: Path) -> dict[str, Any]:
 
 def run(job: Job) -> None:
     decoded = job.inputs["decode"]
-    model, config = read_json(decoded / "description.json"), read_json(decoded / "inputs.json")
+    model, config = (
+        read_as(decoded / "description.json", SpeakerDescription),
+        read_json(decoded / "inputs.json"),
+    )
     sets = {folder.name: _score_set(folder) for folder in sorted(decoded.glob("sets/*"))}
     headlines = {name: headline(scores, model, config) for name, scores in sets.items()}
     results = new_results("speakers", statement(sets, model, config), headlines, config) | {
