@@ -16,4 +16,5 @@ channel: null  # of the corpus's audio, counted from 1; null is the mean of all
 speaker_names: null  # global (a name is a person) or local (to a recording); null takes A or spk00 as local
 allow_shared_speakers: null  # true lets a person be in two splits, which flatters the scores
 allow_commands: null  # true runs the shell commands in a wav.scp
+allow_model_labels: null  # true takes frametk's unedited output as labels, and the results say so
 split_seed: 0  # for a corpus without splits

@@ -21,14 +21,16 @@ def _export(args: argparse.Namespace) -> int:
         raise UserError(
             "Exporting needs more packages. Install them with: pip install onnxscript 'torch>=2.9'"
         )
-    from frametk.cli.batch import OutputFolder
+    from frametk.cli.output import OutputFolder
     from frametk.export.model import export_model
     from frametk.models.device import choose_device
     from frametk.packing.packed import open_model
 
+    output = OutputFolder(args.output, args.overwrite)
     frames, speakers = open_model(args.model, choose_device("cpu"), args.trust_code)
-    with OutputFolder(args.output, args.overwrite).drafts() as drafts:
-        export_model(frames, speakers, drafts)
-        names = sorted(path.name for path in drafts.iterdir())
-    say(f"Wrote {', '.join(names)} to {args.output}")
+    with output.locked(), output.drafts() as folder:
+        export_model(frames, speakers, folder)
+        drafts = {path.name: path for path in sorted(folder.iterdir())}
+        output.publish(drafts)
+    say(f"Wrote {', '.join(drafts)} to {args.output}")
     return 0

@@ -3,15 +3,16 @@
 import argparse
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from frametk.cli.options import add_model_and_audio, add_output, bounded, load_model
+from frametk.cli.options import add_model_and_audio, add_output, bounded, fingerprint, load_model
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import ENCODINGS
 
 if TYPE_CHECKING:
-    from frametk.timeline import Turn
+    from frametk.cli.batch import Given, Run
 
 
 def _prior(text: str) -> tuple[str, float]:
@@ -96,44 +97,49 @@ def add_parser(commands: Any) -> None:
     detect.set_defaults(run=_detect, refuse=detect.error)
 
 
-def _turns_in(path: Path | None) -> Callable[[str], "list[Turn] | None"]:
-    """Looks up a recording in an optional annotation file or folder."""
+def _given_turns(args: argparse.Namespace) -> Callable[[str], "Given"]:
+    """Looks up a recording in the files of --speech and --first-pass."""
     from frametk.formats.annotations import read_annotations
 
-    turns = read_annotations(path, "speakers") if path else {}
+    paths = {key: path for key in ("speech", "first_pass") if (path := getattr(args, key))}
+    turns = {key: read_annotations(path, "speakers") for key, path in paths.items()}
 
-    def of(recording: str) -> "list[Turn] | None":
-        if path and recording not in turns:
-            raise UserError(
-                f"{path} has no recording '{recording}'. Add it; an empty {recording}.rttm is silence."
-            )
-        return turns.get(recording)
+    def of(recording: str) -> "Given":
+        for key, path in paths.items():
+            if recording not in turns[key]:
+                raise UserError(
+                    f"{path} has no recording '{recording}'. Add it; an empty {recording}.rttm is silence."
+                )
+        return {key: turns[key][recording] for key in paths}
 
     return of
 
 
 def _diarize(args: argparse.Namespace) -> int:
-    from frametk.cli.batch import process_files, write_labels
+    from frametk.audio import find_audio
+    from frametk.cli.batch import Task, process_files
+    from frametk.cli.results import diarization_result, label_suffixes
+    from frametk.formats.ledger import file_digest
 
-    model = load_model(args)
-    model.diarizer()  # another kind of model is refused once, not for each file
-    speech, first_pass = _turns_in(args.speech), _turns_in(args.first_pass)
-    enrolled = model.enroll(args.enroll) if args.enroll else None
+    options: dict[str, Any] = {
+        "num_speakers": args.num_speakers,
+        "max_speakers": args.max_speakers,
+        "enrolled_threshold": args.enroll_threshold,
+    }
+    voices = find_audio(args.enroll) if args.enroll else []
+    people = [(str(file.relative_to(args.enroll)), file_digest(file)) for file in voices]
 
-    def write(audio: Path, folder: Path, name: str) -> None:
-        found = model.diarize(
-            audio,
-            channel=args.channel,
-            num_speakers=args.num_speakers,
-            max_speakers=args.max_speakers,
-            first_pass=first_pass(name),
-            speech=speech(name),
-            enrolled=enrolled,
-            enrolled_threshold=args.enroll_threshold,
+    def load() -> tuple[str, "Run"]:
+        model = load_model(args)
+        model.diarizer()  # another kind of model is refused once, not for each file
+        enrolled = model.enroll(args.enroll) if args.enroll else None
+        common: dict[str, Any] = options | {"channel": args.channel, "enrolled": enrolled}
+        return fingerprint(model), lambda audio, given: diarization_result(
+            model.diarize(audio, **common, **given), args
         )
-        write_labels(folder, name, found, args)
 
-    return process_files(args, write)
+    settings = ["diarize", options, people]
+    return process_files(args, Task(label_suffixes(args), load, settings, _given_turns(args)))
 
 
 def _check_files_or_stream(args: argparse.Namespace) -> None:
@@ -150,24 +156,28 @@ def _check_files_or_stream(args: argparse.Namespace) -> None:
 
 def _detect(args: argparse.Namespace) -> int:
     _check_files_or_stream(args)
-    from frametk.cli.batch import process_files, write_labels
-    from frametk.cli.stream import detect_stream
+    from frametk.cli.batch import Task, process_files
+    from frametk.cli.results import detection_result, label_suffixes
 
-    model = load_model(args).adjusted(
-        window_seconds=args.window,
-        priors=dict(args.prior),
-        threshold=args.threshold,
-        smoothing_seconds=args.smoothing,
-        min_duration_seconds=args.min_duration,
-        merge_gap_seconds=args.merge_gap,
-        min_confidence=args.min_confidence,
-        target_recall=args.target_recall,
-        target_precision=args.target_precision,
-    )
+    options = {
+        "window_seconds": args.window,
+        "priors": dict(args.prior),
+        "threshold": args.threshold,
+        "smoothing_seconds": args.smoothing,
+        "min_duration_seconds": args.min_duration,
+        "merge_gap_seconds": args.merge_gap,
+        "min_confidence": args.min_confidence,
+        "target_recall": args.target_recall,
+        "target_precision": args.target_precision,
+    }
     if args.stream:
-        return detect_stream(model, args)
+        from frametk.cli.stream import detect_stream
 
-    def write(audio: Path, folder: Path, name: str) -> None:
-        write_labels(folder, name, model.detect(audio, channel=args.channel), args)
+        return detect_stream(load_model(args).adjusted(**options), args)
 
-    return process_files(args, write)
+    def load() -> tuple[str, "Run"]:
+        model = load_model(args)
+        detect = partial(model.adjusted(**options).detect, channel=args.channel)
+        return fingerprint(model), lambda audio, _: detection_result(detect(audio), args)
+
+    return process_files(args, Task(label_suffixes(args), load, ["detect", options]))

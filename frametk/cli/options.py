@@ -44,6 +44,13 @@ def load_model(args: argparse.Namespace) -> "Model":
     return frametk.load(args.model, device=args.device, trust_code=args.trust_code)
 
 
+def fingerprint(model: "Model") -> str:
+    from frametk.files import walk_files
+    from frametk.formats.ledger import file_digest
+
+    return "".join(map(file_digest, walk_files(model.path) if model.path.is_dir() else [model.path]))
+
+
 def add_output(
     parser: argparse.ArgumentParser, gets: str = "a file a recording", required: bool = True
 ) -> None:

@@ -3,10 +3,13 @@
 import argparse
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from frametk.cli.options import add_model_and_audio, add_output, bounded, load_model
+from frametk.cli.options import add_model_and_audio, add_output, bounded, fingerprint, load_model
 from frametk.errors import UserError
+
+if TYPE_CHECKING:
+    from frametk.cli.batch import Run
 
 _UNKNOWN = "<unknown>"
 
@@ -43,7 +46,7 @@ def _cell(text: str) -> str:
 
 
 def _identify(args: argparse.Namespace) -> int:
-    from frametk.cli.batch import Batch
+    from frametk.cli.inputs import Batch
 
     if args.only_enrolled and not args.enroll:
         raise UserError("--only-enrolled needs --enroll DIR.")
@@ -67,13 +70,12 @@ def _identify(args: argparse.Namespace) -> int:
 
 
 def _embed(args: argparse.Namespace) -> int:
-    from frametk.cli.batch import process_files
-    from frametk.data.arrays import save_array
+    from frametk.cli.batch import Task, process_files
+    from frametk.cli.results import embedding_result
 
-    model = load_model(args)
-    model.speaker_model()  # another kind of model is refused once, not for each file
+    def load() -> tuple[str, "Run"]:
+        model = load_model(args)
+        model.speaker_model()  # another kind of model is refused once, not for each file
+        return fingerprint(model), lambda audio, _: embedding_result(model.embed(audio, channel=args.channel))
 
-    def write(audio: Path, folder: Path, name: str) -> None:
-        save_array(folder / f"{name}.npy", model.embed(audio, channel=args.channel))
-
-    return process_files(args, write)
+    return process_files(args, Task([".npy"], load, "embed"))

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from frametk.api import Model
-from frametk.cli.batch import event_as_json
+from frametk.cli.results import event_as_json
 from frametk.detection.decoding import Event
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import Layout

@@ -34,7 +34,6 @@ class Checker:
     def __init__(self, reading: Reading) -> None:
         self._reading, self._findings = reading, reading.findings
         self.clipped = 0
-        self.caveats: list[str] = []  # what a reader of the scores must know
         self._sources: dict[Path, tuple[Path, str | None]] = {}  # each plain file's original, and its digest
         self._real_folder = functools.cache(os.path.realpath)
 
@@ -197,8 +196,7 @@ class Checker:
             if names := [first[key] for key in first.keys() & second.keys()]:
                 fact = f"{one} and {other} share {len(names)} speakers ({some_of(names)})"
                 if self._reading.allow_shared_speakers:
-                    self.caveats.append(f"{fact}, so scores may be better than for new people")
-                    self._findings.notes.append(self.caveats[-1])
+                    self._findings.caveat(f"{fact}, so scores may be better than for new people")
                 else:
                     self._findings.problem(
                         f"{fact}, which would flatter the scores. Keep each in one split. {NAMES_ADVICE}"

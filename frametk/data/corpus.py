@@ -11,6 +11,7 @@ import numpy as np
 from frametk.data.findings import Findings
 from frametk.errors import UserError
 from frametk.formats.annotations import Kind
+from frametk.formats.ledger import ModelLabels
 from frametk.frontend.settings import Frontend
 from frametk.timeline import Span, Turn, clip_turns, total_seconds
 
@@ -82,6 +83,8 @@ class Reading:
     out: Path = Path()  # the step's folder, for audio that has to be decoded
     jobs: int = 1
     findings: Findings = field(default_factory=Findings)
+    allow_model_labels: bool = False
+    model_labels: ModelLabels = field(default_factory=ModelLabels)
 
 
 @dataclass

@@ -32,12 +32,18 @@ def _exclusion(names: Iterable[str]) -> str:
 class Findings:
     problems: list[str] = field(default_factory=list)  # these stop the stage
     notes: list[str] = field(default_factory=list)  # these go in its summary
+    caveats: list[str] = field(default_factory=list)  # these go in the results too
     culprits: list[str] = field(default_factory=list)  # what corpus.exclude could leave out
     unusable: set[Path] = field(default_factory=set)  # audio whose problem is listed already
 
     def problem(self, message: str, *culprits: str) -> None:
         self.problems.append(message)
         self.culprits += culprits
+
+    def caveat(self, message: str) -> None:
+        """What a reader of the scores must know."""
+        self.notes.append(message)
+        self.caveats.append(message)
 
     @contextmanager
     def collecting(self, *culprits: str) -> Iterator[None]:

@@ -155,7 +155,8 @@ class Pairing:
         frontend, entries = self._reading.frontend, in_use(self._entries)
         if frontend and all(entry.audio.with_suffix(".npy").is_file() for entry in entries):
             for entry in entries:
-                entry.turns, array = [], entry.audio.with_suffix(".npy")
+                array = entry.audio.with_suffix(".npy")
+                entry.turns, entry.labelled_by = [], array
                 with self._findings.collecting(entry.id):
                     entry.turns = read_frame_array(array, entry.audio, frontend, self._reading.encoding)
         else:
@@ -182,8 +183,28 @@ class Pairing:
                 *lonely,
             )
 
+    def _check_authors(self, entries: Sequence[Entry]) -> None:
+        """Scores against a model's own output measure only how well it agrees with itself."""
+        is_models = self._reading.model_labels.holds
+        found = [e for e in entries if e.labelled_by and is_models(e.labelled_by, e.turns or [])]
+        names = [entry.id for entry in found]
+        if found and self._reading.allow_model_labels:
+            self._findings.caveat(
+                f"{len(found)} recording(s) are model-labelled ({some_of(names)}): their labels are frametk's "
+                "unedited output, so training on them learns its errors, and scores on them hide those"
+            )
+        elif found:
+            self._findings.problem(
+                f"The labels of {len(found)} recording(s) are frametk's own output, unedited, so they are no "
+                f"reference: {some_of(entry.labelled_by for entry in found)}. Correct them, or accept "
+                "model-labelled data with corpus.allow_model_labels=true.",
+                *names,
+            )
+
     def require_labels(self, entries: Sequence[Entry], folder: Path) -> None:
-        """A file that could not be read is reported already, and may be what is missing here."""
+        """Each entry needs labels, and not a model's."""
+        self._check_authors(entries)
+        # A file that could not be read is reported already, and may be what is missing here.
         explained = [self._named(recording_id(file), file) for file in self._unread]
         if not all(explained):
             return

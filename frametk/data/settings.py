@@ -28,6 +28,7 @@ class Corpus:
     allow_shared_speakers: bool | None
     allow_commands: bool | None
     split_seed: Natural
+    allow_model_labels: bool | None = None
 
 
 @dataclass
@@ -45,5 +46,6 @@ READING_KEYS = (
     "corpus.speaker_names",
     "corpus.allow_shared_speakers",
     "corpus.allow_commands",
+    "corpus.allow_model_labels",
 )
 CORPUS_KEYS = tuple(f"corpus.{field.name}" for field in fields(Corpus) if field.name != "test_meetings")

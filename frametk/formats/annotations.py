@@ -8,17 +8,23 @@ from typing import Literal
 
 from frametk.audio import is_audio
 from frametk.errors import UserError
-from frametk.files import walk_files
-from frametk.formats.audacity import write_audacity
+from frametk.files import walk_files, write_text
+from frametk.formats.audacity import audacity_text
 from frametk.formats.ctm import read_ctm
 from frametk.formats.event_json import is_event_json, read_event_json
 from frametk.formats.label_table import is_label_table, read_label_table
 from frametk.formats.limits import check_speaker_count
-from frametk.formats.rttm import read_rttm, recording_id, write_rttm
+from frametk.formats.rttm import read_rttm, recording_id, rttm_text
 from frametk.formats.text import as_field
-from frametk.formats.textgrid import Kind, read_textgrid, write_textgrid
+from frametk.formats.textgrid import Kind, read_textgrid, textgrid_text
 from frametk.timeline import Turn, merge_turns
 
+SUFFIXES = {  # of the formats that are written
+    "rttm": ".rttm",
+    "textgrid": ".TextGrid",
+    "audacity": ".txt",
+    "json": ".json",
+}
 _TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".lab", ".ann"})
 ANNOTATION_SUFFIXES = _TABLE_SUFFIXES | {".rttm", ".textgrid", ".ctm", ".json"}
 
@@ -123,10 +129,23 @@ def read_annotations(
             if first != file and not are_alike(turns[recording], found[recording]):
                 raise UserError(
                     f"{first} and {file} both describe the recording '{recording}', and they differ. "
-                    "Remove or rename one of them."
+                    "Give each recording or channel its own ID, or move one of the files away."
                 )
             turns.setdefault(recording, found[recording])
     return turns
+
+
+def annotation_text(
+    recording: str,
+    turns: Sequence[Turn],
+    duration_seconds: float,
+    file_format: Literal["rttm", "textgrid", "audacity"],
+    kind: Kind,
+    channel: int = 1,
+) -> str:
+    if file_format == "rttm":
+        return rttm_text(Path(f"{recording}.rttm"), {recording: turns}, channel)
+    return textgrid_text(turns, duration_seconds, kind) if file_format == "textgrid" else audacity_text(turns)
 
 
 def write_annotation(
@@ -138,11 +157,6 @@ def write_annotation(
     kind: Kind,
 ) -> Path:
     """Write one recording's file, named after it, and return its path."""
-    path = folder / (recording + {"rttm": ".rttm", "textgrid": ".TextGrid", "audacity": ".txt"}[file_format])
-    if file_format == "rttm":
-        write_rttm(path, {recording: turns})
-    elif file_format == "textgrid":
-        write_textgrid(path, turns, duration_seconds, kind)
-    else:
-        write_audacity(path, turns)
+    path = folder / (recording + SUFFIXES[file_format])
+    write_text(path, annotation_text(recording, turns, duration_seconds, file_format, kind))
     return path

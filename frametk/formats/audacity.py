@@ -10,6 +10,10 @@ from frametk.timeline import Turn
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 
-def write_audacity(path: Path, turns: Sequence[Turn]) -> None:
+def audacity_text(turns: Sequence[Turn]) -> str:
     lines = [f"{start:.6f}\t{end:.6f}\t{_BREAKS.sub(' ', label)}\n" for start, end, label in sorted(turns)]
-    write_text(path, "".join(lines))
+    return "".join(lines)
+
+
+def write_audacity(path: Path, turns: Sequence[Turn]) -> None:
+    write_text(path, audacity_text(turns))

@@ -55,19 +55,23 @@ def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
     return by_recording(_entries(path, encoding))
 
 
-def _whole_milliseconds(seconds: float) -> int:
+def whole_milliseconds(seconds: float) -> int:
     """Rounded down, so that no turn outlasts its recording. The margin keeps 1.001 from becoming 1.000."""
     return max(0, math.floor(seconds * 1000 + 1e-6))
 
 
-def write_rttm(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:
-    """Write ten fields a line. Turns that round to no length are left out, since scorers refuse them."""
+def rttm_text(path: Path, turns: Mapping[str, Sequence[Turn]], channel: int = 1) -> str:
+    """Ten fields a line. Turns that round to no length are left out, since scorers refuse them."""
     lines = []
     for recording, name in sorted(distinct_fields(turns, path).items()):
         speakers = distinct_fields((turn.label for turn in turns[recording]), path)
         for turn in sorted(turns[recording]):
-            start, end = _whole_milliseconds(turn.start), _whole_milliseconds(turn.end)
+            start, end = whole_milliseconds(turn.start), whole_milliseconds(turn.end)
             if end > start:
                 times = f"{start / 1000:.3f} {(end - start) / 1000:.3f}"
-                lines.append(f"SPEAKER {name} 1 {times} <NA> <NA> {speakers[turn.label]} <NA> <NA>\n")
-    write_text(path, "".join(lines))
+                lines.append(f"SPEAKER {name} {channel} {times} <NA> <NA> {speakers[turn.label]} <NA> <NA>\n")
+    return "".join(lines)
+
+
+def write_rttm(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:
+    write_text(path, rttm_text(path, turns))

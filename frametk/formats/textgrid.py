@@ -158,8 +158,8 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def write_textgrid(path: Path, turns: Sequence[Turn], duration_seconds: float, kind: Kind) -> None:
-    """Write the long form, with the label as both the tier's name and the interval's text."""
+def textgrid_text(turns: Sequence[Turn], duration_seconds: float, kind: Kind) -> str:
+    """The long form, with the label as both the tier's name and the interval's text."""
     turns = [Turn(round(turn.start, 6), round(turn.end, 6), turn.label) for turn in turns]
     turns = merge_turns(turns) if kind == "speakers" else [turn for turn in turns if turn.end > turn.start]
     end_seconds = max([round(duration_seconds, 6), *(turn.end for turn in turns)])
@@ -183,4 +183,8 @@ def write_textgrid(path: Path, turns: Sequence[Turn], duration_seconds: float, k
                 f"            xmax = {interval.end:.6f}",
                 f"            text = {_quoted(interval.label)}",
             ]
-    write_text(path, "\n".join(lines) + "\n")
+    return "\n".join(lines) + "\n"
+
+
+def write_textgrid(path: Path, turns: Sequence[Turn], duration_seconds: float, kind: Kind) -> None:
+    write_text(path, textgrid_text(turns, duration_seconds, kind))

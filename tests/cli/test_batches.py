@@ -91,6 +91,7 @@ def test_a_full_disk_stops_the_batch_and_spoils_no_file(
     out, real_open = tmp_path / "out", io.open
     assert frametk(command, model, audio / "m.wav", "-o", out).status == 0
     earlier = (out / f"m{SUFFIXES[command]}").read_bytes()
+    soundfile.write(audio / "m.wav", bursts(3, seed=1), RATE)
 
     def on_a_full_disk(file, mode="r", *arguments, **keywords):
         is_output = "w" in mode and str(file).startswith(str(out))
@@ -106,14 +107,18 @@ def test_a_full_disk_stops_the_batch_and_spoils_no_file(
     assert "Wrote 1 of 3" in done.err
     assert written(out) == [name + SUFFIXES[command] for name in "am"]
     assert (out / f"m{SUFFIXES[command]}").read_bytes() == earlier
-    assert frametk(command, model, audio, "-o", out).status == 0
+    again = frametk(command, model, audio, "-o", out)
+    assert (again.status, again.err) == (0, f"Wrote 2 of 3 recordings to {out}; 1 done already\n")
 
 
-def test_ctrl_c_says_what_was_written_and_promises_no_resuming(model, audio, frametk, tmp_path, monkeypatch):
+def test_ctrl_c_says_what_was_written_and_that_it_can_carry_on(model, audio, frametk, tmp_path, monkeypatch):
     before_reading(monkeypatch, "m.wav", raiser(KeyboardInterrupt()))
     done = frametk("diarize", model, audio, "-o", tmp_path / "out")
     assert done.status == 130
-    assert done.err == f"Wrote 1 of 3 recordings to {tmp_path / 'out'}\nInterrupted.\n"
+    assert done.err.splitlines() == [
+        f"Wrote 1 of 3 recordings to {tmp_path / 'out'}. The same command carries on with the rest.",
+        "Interrupted.",
+    ]
     assert written(tmp_path / "out") == ["a.rttm"]
 
 

@@ -36,6 +36,7 @@ def reading_of(job: Job) -> Reading:
         speaker_names=corpus.speaker_names,
         allow_commands=bool(corpus.allow_commands),
         allow_shared_speakers=bool(corpus.allow_shared_speakers),
+        allow_model_labels=bool(corpus.allow_model_labels),
         downloads=job.recipe / "downloads",
         out=job.out,
         jobs=job.jobs,
@@ -175,7 +176,7 @@ def run(job: Job) -> None:
     known = {
         "speakers": {split: sorted(speakers[split].values()) for split in SPLITS},
         "audio": {split: checker.sounds(recordings[split]) for split in SPLITS},
-        "caveats": checker.caveats,
+        "caveats": findings.caveats,
     }
     write_json(job.out / "corpus.json", known)
     write_text(job.out / "summary.txt", "\n".join(summary) + "\n")

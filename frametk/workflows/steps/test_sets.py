@@ -37,4 +37,4 @@ def run(job: Job) -> None:
         )
     for note in reading.findings.notes:
         say(f"  {note}")
-    write_json(job.out / "corpus.json", {"caveats": checker.caveats})
+    write_json(job.out / "corpus.json", {"caveats": reading.findings.caveats})

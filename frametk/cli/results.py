@@ -1,0 +1,71 @@
+"""What a model found in one recording, as the contents of files."""
+
+import argparse
+import io
+import json
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from frametk.formats.annotations import SUFFIXES, annotation_text
+from frametk.timeline import Turn
+
+if TYPE_CHECKING:
+    from frametk.api import Detection, Diarization, Frames
+    from frametk.detection.decoding import Event
+
+
+class Result(NamedTuple):
+    contents: Callable[[str], list[bytes]]  # given the recording's ID, a file for each suffix
+    turns: list[Turn] | None = None  # as those files state them
+
+
+def label_suffixes(args: argparse.Namespace) -> list[str]:
+    return [SUFFIXES[args.format], *[".npz"] * args.scores]
+
+
+def event_as_json(event: "Event", seconds: float) -> dict[str, float | str]:
+    """Rounded, but not past the end of `seconds` of audio."""
+    last = math.floor(seconds * 1000 + 1e-6) / 1000
+    return {
+        "start": round(event.start, 3),
+        "end": min(round(event.end, 3), last),
+        "label": event.label,
+        "confidence": round(event.confidence, 4),
+    }
+
+
+def _labelled(text: Callable[[str], str], turns: list[Turn], frames: "Frames | None") -> Result:
+    if frames is None:
+        return Result(lambda name: [text(name).encode()], turns)
+    times, probabilities, labels = frames
+    np.savez(scores := io.BytesIO(), times=times, probabilities=probabilities, labels=np.array(labels, str))
+    return Result(lambda name: [text(name).encode(), scores.getvalue()], turns)
+
+
+def diarization_result(found: "Diarization", args: argparse.Namespace) -> Result:
+    def text(name: str) -> str:
+        return annotation_text(name, found.turns, found.seconds, args.format, "speakers", args.channel or 1)
+
+    return _labelled(text, found.turns, found.frames if args.scores else None)
+
+
+def detection_result(found: "Detection", args: argparse.Namespace) -> Result:
+    events = [event_as_json(event, found.seconds) for event in found.events]
+    turns = [event.turn for event in found.events]
+    if args.format == "json":
+        turns = [Turn(float(event["start"]), float(event["end"]), str(event["label"])) for event in events]
+
+    def text(name: str) -> str:
+        if args.format == "json":
+            return json.dumps(events, indent=2, ensure_ascii=False) + "\n"
+        return annotation_text(name, turns, found.seconds, args.format, "events")
+
+    return _labelled(text, turns, found.frames if args.scores else None)
+
+
+def embedding_result(embedding: np.ndarray) -> Result:
+    np.save(content := io.BytesIO(), embedding)
+    return Result(lambda _: [content.getvalue()])
