@@ -6,8 +6,12 @@ optim:
   name: muon  # or adamw
   lr: 4e-3
   weight_decay: 0.1
-  warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
+  warmup_share: 0.05  # of the steps
   clip_norm: 5.0
+  optimizer: null  # in place of `name`, such as {_target_: torch.optim.SGD, momentum: 0.9}
+  schedule: null  # a linear decay to zero; or the _target_ of an LRScheduler, and its arguments
+  lr_shares: null  # of lr, by the start of a weight's name, such as {head: 10}; 0 freezes
+criterion: null  # the built-in loss; or the _target_ of one, and its arguments
 train:
   steps: 1500
   batch_size: 16
@@ -32,6 +36,8 @@ augment:
 waveform_augment:  # null trains on the stored features
   speeds: {low: 0.85, high: 1.18}  # narrow this if pitch alone tells your classes apart
   gain_db: 10  # either way
+  reverb_probability: null  # of an RIR; null is 0.3 with corpus.rir_dir or rir_url, and otherwise 0
+  channel_probability: null  # of a random microphone
   noise_probability: 0.5
   snr_db: {low: 5, high: 30}
   mix_probability: 0.3  # of adding a second chunk, with its labels

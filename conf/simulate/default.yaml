@@ -15,6 +15,7 @@ acoustics:
   reverb_probability: 0.55
   rt60_seconds: {low: 0.15, high: 0.8}
   direct_to_reverberant_db: {low: -5, high: 15}
+  channel_probability: null  # of a random microphone for the whole meeting
   noise_probability: 0.9
   snr_db: {low: 8, high: 35}
   level_dbfs: {low: -50, high: -20}

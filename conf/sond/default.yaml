@@ -6,8 +6,12 @@ optim:
   name: muon  # or adamw
   lr: 4e-3
   weight_decay: 0.05
-  warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
+  warmup_share: 0.05  # of the steps
   clip_norm: 5.0
+  optimizer: null  # in place of `name`, such as {_target_: torch.optim.SGD, momentum: 0.9}
+  schedule: null  # a linear decay to zero; or the _target_ of an LRScheduler, and its arguments
+  lr_shares: null  # of lr, by the start of a weight's name, such as {head: 10}; 0 freezes
+criterion: null  # the built-in loss; or the _target_ of one, and its arguments
 train:
   steps: 1200
   batch_size: 12

@@ -11,8 +11,12 @@ optim:
   name: muon  # or adamw
   lr: 5e-3
   weight_decay: 0.1
-  warmup_share: 0.05  # of the steps; the rate then falls linearly to zero
+  warmup_share: 0.05  # of the steps
   clip_norm: 5.0
+  optimizer: null  # in place of `name`, such as {_target_: torch.optim.SGD, momentum: 0.9}
+  schedule: null  # a linear decay to zero; or the _target_ of an LRScheduler, and its arguments
+  lr_shares: null  # of lr, by the start of a weight's name, such as {head: 10}; 0 freezes
+criterion: null  # the built-in loss; or the _target_ of one, and its arguments
 train:
   steps: 4500
   batch_size: 64
@@ -23,13 +27,14 @@ train:
   average_best: null  # try the mean of this many of the best evaluated weights
 
 speeds: [0.8, 0.9, 1.0, 1.1, 1.2]  # each makes a new speaker
-margin: 0.2  # radians
+margin: 0.2  # of AAM-softmax, in radians
 scale: 30
 overlap_probability: 0.2  # of a second voice in an excerpt
 acoustics:
   reverb_probability: 0.6
   rt60_seconds: {low: 0.15, high: 0.8}
   direct_to_reverberant_db: {low: -5, high: 15}
+  channel_probability: null  # of a random microphone
   noise_probability: 0.7
   snr_db: {low: 8, high: 32}
   level_dbfs: {low: -40, high: -22}

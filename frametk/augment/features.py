@@ -1,4 +1,4 @@
-"""SpecAugment and random colouring of normalised features, for training batches only."""
+"""The effects on normalised features and on embeddings: SpecAugment (Park et al., 2019), gain and channel."""
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from frametk.frontend.extractor import FeatureExtractor
 _COLOUR_KNOTS = 7
 
 
-def stripes(rng: np.random.Generator, lengths: np.ndarray, size: int, count: int, widest: int) -> Tensor:
+def _stripes(rng: np.random.Generator, lengths: np.ndarray, size: int, count: int, widest: int) -> Tensor:
     """(batch, size) booleans with `count` random stripes a row, each within that row's length."""
     widths = rng.integers(0, np.minimum(widest, lengths // 2)[:, None] + 1, (len(lengths), count))
     starts = rng.integers(0, lengths[:, None] - widths + 1)
@@ -18,6 +18,13 @@ def stripes(rng: np.random.Generator, lengths: np.ndarray, size: int, count: int
     return torch.from_numpy(
         ((place >= starts[..., None]) & (place < (starts + widths)[..., None])).any(axis=1)
     )
+
+
+def _time_masks(
+    rng: np.random.Generator, lengths: np.ndarray, frames: int, step_seconds: float, settings: FeatureAugment
+) -> Tensor:
+    widest = round((settings.time_mask_seconds or 0) / step_seconds)
+    return _stripes(rng, lengths, frames, settings.time_masks or 0, widest)
 
 
 def augment_features(
@@ -31,13 +38,30 @@ def augment_features(
     batch, frames, _ = features.shape
     bands, stacked = extractor.frame_size, extractor.settings.lfr_m
     if extractor.settings.kind != "mfcc":  # in a log spectrum, gain and filtering are sums
-        knots = rng.normal(0, settings.colour, (batch, 1, _COLOUR_KNOTS)) + rng.normal(
-            0, settings.gain, (batch, 1, 1)
+        knots = rng.normal(0, settings.colour or 0, (batch, 1, _COLOUR_KNOTS)) + rng.normal(
+            0, settings.gain or 0, (batch, 1, 1)
         )
         curve = torch.nn.functional.interpolate(torch.from_numpy(knots).float(), bands, mode="linear")
         features = features + curve.repeat(1, 1, stacked)
-    widest_frames = round(settings.time_mask_seconds / extractor.grid.step_seconds)
-    in_time = stripes(rng, lengths, frames, settings.time_masks, widest_frames)
-    widest_bands = round(settings.frequency_mask_share * bands)
-    in_frequency = stripes(rng, np.full(batch, bands), bands, settings.frequency_masks, widest_bands)
+    in_time = _time_masks(rng, lengths, frames, extractor.grid.step_seconds, settings)
+
+    def band_masks(count: int, share: float) -> Tensor:
+        return _stripes(rng, np.full(batch, bands), bands, count, round(share * bands))
+
+    in_frequency = band_masks(settings.frequency_masks or 0, settings.frequency_mask_share or 0)
+    if settings.band_share is not None:
+        in_frequency |= band_masks(2, settings.band_share / 2)
     return features.masked_fill(in_time[:, :, None] | in_frequency.repeat(1, stacked)[:, None, :], 0)
+
+
+def mask_embeddings(
+    rng: np.random.Generator, embeddings: np.ndarray, step_seconds: float, settings: FeatureAugment
+) -> tuple[np.ndarray, np.ndarray]:
+    """(frames, size) masked embeddings, and (size,) booleans for the dimensions that are left.
+
+    An embedding's dimensions have no order, so single ones are masked in place of bands.
+    """
+    frames, size = embeddings.shape
+    kept = np.asarray(rng.random(size) >= rng.uniform(0, settings.band_share or 0))
+    masked = _time_masks(rng, np.array([frames]), frames, step_seconds, settings).numpy().T
+    return embeddings * (kept & ~masked), kept

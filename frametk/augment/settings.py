@@ -1,4 +1,7 @@
-"""The schema of data augmentation."""
+"""The schema of data augmentation, for every model and for simulated meetings. See docs/training.md.
+
+Any key may be null, which switches its effect off or gives a range its usual value.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,35 +11,34 @@ from frametk.values import Between, Natural, NonNegative, Range, Share
 
 @dataclass
 class Acoustics:
-    reverb_probability: Share
-    rt60_seconds: Range
-    direct_to_reverberant_db: Range
-    noise_probability: Share
-    snr_db: Range
-    level_dbfs: Range
+    """How a sound is recorded: a room impulse response (RIR), a channel, additive noise and a level."""
+
+    reverb_probability: Share | None = None
+    rt60_seconds: Range | None = None
+    direct_to_reverberant_db: Range | None = None
+    channel_probability: Share | None = None
+    noise_probability: Share | None = None
+    snr_db: Range | None = None
+    level_dbfs: Range | None = None
+
+
+@dataclass
+class WaveformAugment(Acoustics):
+    """Adds what happens to the sources first. The simulator and the speaker task do that for each voice."""
+
+    speeds: Range | None = None
+    gain_db: NonNegative | None = None
+    mix_probability: Share | None = None
 
 
 @dataclass
 class FeatureAugment:
-    time_masks: Natural
-    time_mask_seconds: NonNegative
-    frequency_masks: Natural
-    frequency_mask_share: Share
-    gain: NonNegative
-    colour: NonNegative
+    """SpecAugment's masks, and gain and channel as they look in a log spectrum."""
 
-
-@dataclass
-class WaveformAugment:
-    speeds: Range
-    gain_db: NonNegative
-    noise_probability: Share
-    snr_db: Range
-    mix_probability: Share
-
-
-@dataclass
-class SpecAugment:
-    time_masks: Natural
-    time_mask_seconds: NonNegative
-    band_share: Annotated[float, Between(0, 0.9)]
+    time_masks: Natural | None = None
+    time_mask_seconds: NonNegative | None = None
+    frequency_masks: Natural | None = None
+    frequency_mask_share: Share | None = None
+    band_share: Annotated[float, Between(0, 0.9)] | None = None
+    gain: NonNegative | None = None
+    colour: NonNegative | None = None

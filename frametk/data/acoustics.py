@@ -1,4 +1,4 @@
-"""Rooms, microphones and noise, for simulated meetings and for augmentation."""
+"""The material of augmentation: noises, room impulse responses (RIRs) and microphones, recorded or synthetic."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ _LONGEST_MEASURED_SECONDS = 3.0  # with any silence before the direct sound
 _DIRECT_SHARE_OF_PEAK = 0.5
 _LEAD_SECONDS = 0.001  # a band-limited impulse rings a little before its peak
 _RECORDED_SHARE = 0.6  # of rooms and noises, where there are recorded ones
+_RT60_SECONDS, _DIRECT_TO_REVERBERANT_DB = Range(0.15, 0.8), Range(-5, 15)  # unless they are set
 _RESONANCES = 48
 _LONGEST_NOISE_SECONDS = 30.0
 _NOISE_IN_MEMORY_SECONDS = 3600.0
@@ -57,9 +58,10 @@ class Room:
 
     @classmethod
     def draw(cls, rng: np.random.Generator, settings: Acoustics, sample_rate: int) -> "Room":
-        rt60_seconds = max(draw(rng, settings.rt60_seconds), 0.02)
+        rt60_seconds = max(draw(rng, settings.rt60_seconds or _RT60_SECONDS), 0.02)
         colour = microphone(rng, sample_rate, resonance_db=rng.uniform(1, 6))
-        return cls(rt60_seconds, rng.uniform(1, 2.5), draw(rng, settings.direct_to_reverberant_db), colour)
+        direct_db = settings.direct_to_reverberant_db or _DIRECT_TO_REVERBERANT_DB
+        return cls(rt60_seconds, rng.uniform(1, 2.5), draw(rng, direct_db), colour)
 
     def response(self, rng: np.random.Generator, sample_rate: int) -> np.ndarray:
         """The response from one seat: the direct sound at sample 0, early echoes, then a diffuse tail."""
@@ -160,17 +162,3 @@ class Noises:
         return np.concatenate(
             [clip[first : first + samples], np.resize(clip, max(0, first + samples - len(clip)))]
         )
-
-
-def add_noise(samples: np.ndarray, noise: np.ndarray, signal_rms: float, snr_db: float) -> np.ndarray:
-    return samples + noise * np.float32(signal_rms / amplitude(snr_db))
-
-
-def record(
-    rng: np.random.Generator, speech: np.ndarray, speech_rms: float, noises: Noises, settings: Acoustics
-) -> np.ndarray:
-    """Add noise, and bring the speech to a random level that does not clip."""
-    if rng.random() < settings.noise_probability:
-        speech = add_noise(speech, noises.excerpt(rng, len(speech)), speech_rms, draw(rng, settings.snr_db))
-    gain = amplitude(draw(rng, settings.level_dbfs)) / speech_rms
-    return speech * np.float32(min(gain, 0.99 / max(float(np.abs(speech).max()), 1e-9)))

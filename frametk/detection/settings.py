@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from frametk.augment.settings import FeatureAugment, WaveformAugment
-from frametk.parts import Spec
-from frametk.training.settings import Optim, Train
+from frametk.training.settings import Training
 from frametk.values import NonNegative, OneOf, Seconds, Share
 
 
@@ -18,12 +17,9 @@ class FrameLoss:
 
 
 @dataclass
-class Frames:
+class Frames(Training):
     """A frame model: the overlap detector, or a classifier of sound events."""
 
-    model: Spec
-    optim: Optim
-    train: Train
     window_seconds: Seconds | None
     loss: FrameLoss
     augment: FeatureAugment

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from frametk.audio import amplitude, change_speed, rms
+from frametk.audio import change_speed, rms
 from frametk.augment.features import augment_features
 from frametk.augment.settings import WaveformAugment
-from frametk.data.acoustics import Noises, add_noise, draw
+from frametk.augment.waveform import happens, random_gain, record
+from frametk.data.acoustics import Noises, Rooms, convolve, draw
 from frametk.data.arrays import row_blocks
 from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
@@ -22,9 +23,26 @@ from frametk.progress import say
 from frametk.scoring.detection import DetectionCounts
 from frametk.training import processes
 from frametk.training.chunks import StoredSet
+from frametk.training.custom import Given, build_criterion, try_criterion
 from frametk.training.loop import Batch, Task
 
 _THRESHOLDS = np.arange(0.1, 0.91, 0.05)
+_REVERB_PROBABILITY = 0.3  # unless it is set, when the corpus comes with RIRs
+
+
+def frame_criterion(name: str, settings: Frames, softmax: bool, weights: np.ndarray) -> nn.Module | None:
+    """The config's loss, if any. It gets the (outputs,) weights if `loss.balance` or `loss.pos_weight` asks."""
+    if not settings.criterion:
+        return None
+    given, tensor = {}, torch.from_numpy(weights).float()
+    if settings.loss.balance == "class_weights":
+        given["weight" if softmax else "pos_weight"] = Given(f"{name}.loss.balance", tensor, off="none")
+    elif settings.loss.pos_weight != 1 and not softmax:
+        given["pos_weight"] = Given(f"{name}.loss.pos_weight", tensor, off=1)
+    criterion = build_criterion(name, settings.criterion, **given)
+    hint = f" For a loss on sigmoids, set {name}.loss.output=sigmoid." * softmax
+    try_criterion(name, criterion, len(weights), softmax, hint)
+    return criterion
 
 
 class FrameTask(Task):
@@ -35,16 +53,24 @@ class FrameTask(Task):
     lower_is_better = False
 
     def __init__(
-        self, model: Classifier, train: StoredSet, dev: StoredSet, noises: Noises | None, settings: Frames
+        self,
+        model: Classifier,
+        train: StoredSet,
+        dev: StoredSet,
+        noises: Noises | None,
+        settings: Frames,
+        rooms: Rooms | None = None,
     ) -> None:
         self.model, self.train, self.dev, self.noises, self.settings = model, train, dev, noises, settings
-        self.module = model.network
+        self.module, self.rooms = model.network, rooms
         totals, frames = np.zeros(len(model.labels) + 1), 0
         for activity in train.labelled_activity() if settings.loss.balance != "none" else []:
             targets = self._targets(self._sources(activity))
             totals += [np.sum(~targets.any(axis=1)), *targets.sum(axis=0)]
             frames += len(targets)
         self.shares = (totals + 1) / (frames + 1)  # of frames with no label, then with each label
+        weights = self._class_weights() if model.exclusive else self._positive_weights()
+        self.criterion = frame_criterion(self.name, settings, model.exclusive, weights)
 
     def _sources(self, activity: np.ndarray) -> np.ndarray:
         """What adds up when two chunks are mixed."""
@@ -79,7 +105,7 @@ class FrameTask(Task):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Samples, and sources for at least as many frames as the network will give."""
         recording, seconds = self.train.draw(rng), self.settings.train.chunk_seconds
-        speed = draw(rng, augment.speeds) if augment else 1.0
+        speed = draw(rng, augment.speeds) if augment and augment.speeds else 1.0
         # Starts beyond the ends are pulled back, or a short clip's ends would hardly ever be seen.
         low, high = self.train.draw_region(rng, recording)
         spare = max(high - low - seconds * speed, 0)
@@ -87,24 +113,32 @@ class FrameTask(Task):
         samples = change_speed(self.train.samples(recording, start, start + seconds * speed + 0.001), speed)
         samples = samples[: round(seconds * self.model.extractor.sample_rate)]
         if augment:
-            samples = samples * np.float32(amplitude(rng.uniform(-1, 1) * augment.gain_db))
+            samples = samples * np.float32(random_gain(rng, augment.gain_db))
         times = start + speed * self.model.grid.centres(math.ceil(seconds / self.model.grid.step_seconds) + 1)
         is_inside = times < recording.seconds + self.model.grid.step_seconds
         return samples, np.where(is_inside[:, None], self._sources_at(recording, times), 0)
+
+    def _in_a_room(
+        self, rng: np.random.Generator, samples: np.ndarray, augment: WaveformAugment
+    ) -> np.ndarray:
+        rate, rooms, probability = self.model.extractor.sample_rate, self.rooms, augment.reverb_probability
+        if probability is None and rooms and rooms.measured:
+            probability = _REVERB_PROBABILITY
+        if rooms and happens(rng, probability):
+            samples = convolve(samples, rooms.draw(rng, augment).response(rng, rate))
+        return record(rng, samples, rms(samples), self.noises, augment, rate)
 
     def _chunk(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         augment, model = self.settings.waveform_augment, self.model
         if not augment and not model.network.takes_waveform:
             return self._chunk_of_features(rng)
         samples, sources = self._chunk_of_audio(rng, augment)
-        if augment and model.background and rng.random() < augment.mix_probability:
+        if augment and model.background and happens(rng, augment.mix_probability):
             more_samples, more_sources = self._chunk_of_audio(rng, augment)
             samples[: len(more_samples)] += more_samples[: len(samples)]
             sources += more_sources
-        if augment and self.noises and rng.random() < augment.noise_probability:
-            samples = add_noise(
-                samples, self.noises.excerpt(rng, len(samples)), rms(samples), draw(rng, augment.snr_db)
-            )
+        if augment:
+            samples = self._in_a_room(rng, samples, augment)
         samples = np.pad(samples, (0, max(0, model.shortest_samples - len(samples))))
         inputs = model.inputs(Signal(samples, model.extractor))
         return inputs, sources[: model.network.output_frames(len(inputs))]
@@ -128,26 +162,32 @@ class FrameTask(Task):
         inverse_odds = (1 - self.shares[1:]) / self.shares[1:] if loss.balance == "class_weights" else 1.0
         return np.full(len(self.model.labels), loss.pos_weight) * inverse_odds
 
+    def _class_weights(self) -> np.ndarray:
+        """Inverse frequencies, for the outputs of a softmax."""
+        return 1 / (self.shares if self.model.background else self.shares[1:])
+
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
         counted = batch["targets"][..., 0] != PADDING
         logits = self.model.network(batch["inputs"], batch.get("lengths")).float()[counted]
-        targets = batch["targets"][counted]
+        targets, criterion = batch["targets"][counted], self.criterion if len(logits) else None
         if not self.model.exclusive:
+            if criterion:
+                return criterion(logits, targets), {}
             weights = logits.new_tensor(self._positive_weights())
             losses = functional.binary_cross_entropy_with_logits(
                 logits, targets, pos_weight=weights, reduction="none"
             )
             return losses.sum() / max(len(losses), 1), {}
 
-        shares = self.shares
         if self.model.background:
             targets = torch.cat([(targets == 0).all(dim=1, keepdim=True), targets], dim=1)
-        else:
-            shares = shares[1:]
-        # Mixed chunks can put two classes in a frame, which then share it.
+        # Mixed chunks can put two classes in a frame. A criterion gets a row for each; otherwise they share it.
+        if criterion:
+            frames, classes = targets.nonzero().T
+            return criterion(logits[frames], classes), {}
         targets = targets / targets.sum(dim=1, keepdim=True).clamp(min=1)
         if self.settings.loss.balance == "class_weights":
-            targets = targets * logits.new_tensor(1 / shares)
+            targets = targets * logits.new_tensor(self._class_weights())
         return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp(min=1e-6), {}
 
     def _decisions(self, probabilities: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from frametk.audio import amplitude, rms
-from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, microphone, record
+from frametk.audio import rms
+from frametk.augment.waveform import happens, random_gain, record
+from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, microphone
 from frametk.data.pauses import fade
 from frametk.data.voices import Voice, draw_weights
 from frametk.simulation.clatter import clatter
@@ -36,7 +37,7 @@ class Simulator:
         roles = labels_of(pattern)
         cast = rng.choice(len(self.voices), len(roles), replace=False, p=draw_weights(self.voices))
         acoustics = self.settings.acoustics
-        room = self.rooms.draw(rng, acoustics) if rng.random() < acoustics.reverb_probability else None
+        room = self.rooms.draw(rng, acoustics) if happens(rng, acoustics.reverb_probability) else None
 
         mix = np.zeros(round(self.settings.meeting_seconds * self.sample_rate), np.float32)
         reference = []
@@ -50,7 +51,7 @@ class Simulator:
         if self.for_training and rng.random() < self.settings.clatter_share:
             sounds = clatter(rng, len(mix), self.noises, self.sample_rate) * np.float32(speech_rms)
             mix += convolve(sounds, room.response(rng, self.sample_rate)) if room else sounds
-        return record(rng, mix, speech_rms, self.noises, acoustics), sorted(reference)
+        return record(rng, mix, speech_rms, self.noises, acoustics, self.sample_rate), sorted(reference)
 
     def _pattern(self, rng: np.random.Generator) -> list[Turn]:
         settings = self.settings
@@ -81,12 +82,12 @@ class Simulator:
         speech = voice.excerpt(rng, sum(stop - first for first, stop in places), speed)
         if self.for_training and rng.random() < _COLOURED_VOICE_SHARE:
             speech = convolve(speech, microphone(rng, rate))
-        speech = speech * np.float32(amplitude(rng.uniform(-1, 1) * settings.speaker_gain_db) / rms(speech))
+        speech = speech * np.float32(random_gain(rng, settings.speaker_gain_db) / rms(speech))
         response = room.response(rng, rate) if room else None
 
         for first, stop in places:
             piece, speech = fade(speech[: stop - first], rate), speech[stop - first :]
-            piece *= amplitude(rng.uniform(-1, 1) * settings.turn_gain_db)
+            piece *= random_gain(rng, settings.turn_gain_db)
             if response is not None:
                 piece = convolve(np.pad(piece, (0, len(response))), response)
             mix[first : first + len(piece)] += piece[: len(mix) - first]

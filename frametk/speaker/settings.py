@@ -5,19 +5,15 @@ from pathlib import Path
 from typing import Annotated
 
 from frametk.augment.settings import Acoustics, FeatureAugment
-from frametk.parts import Spec
-from frametk.training.settings import Optim, Train
+from frametk.training.settings import Training
 from frametk.values import Between, NonNegative, Share, Speed
 
 
 @dataclass
-class Speaker:
+class Speaker(Training):
     from_: Path | None  # `from` in YAML and on the command line
     hub: str | None
     onnx_hop_seconds: Annotated[float, Between(0.04, 1.5)]
-    model: Spec
-    optim: Optim
-    train: Train
     speeds: list[Speed]
     margin: Share
     scale: NonNegative

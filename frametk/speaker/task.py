@@ -1,4 +1,4 @@
-"""Learning speaker embeddings, with an additive angular margin softmax over augmented excerpts."""
+"""Learning speaker embeddings, with AAM-softmax (additive angular margin) on augmented excerpts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,8 @@ from torch.utils.tensorboard import SummaryWriter
 from frametk.audio import amplitude, rms
 from frametk.audio.levels import levelled
 from frametk.augment.features import augment_features
-from frametk.data.acoustics import Noises, Rooms, record
+from frametk.augment.waveform import happens, record
+from frametk.data.acoustics import Noises, Rooms
 from frametk.data.voices import Voice, draw_weights
 from frametk.errors import UserError
 from frametk.report.speaker_plots import filter_figures, findings
@@ -22,6 +23,7 @@ from frametk.speaker.embedder import NetworkEmbedder
 from frametk.speaker.filters import inspect_filters
 from frametk.speaker.lda import fit_discriminant
 from frametk.speaker.settings import Speaker
+from frametk.training.custom import build_criterion, try_criterion
 from frametk.training.loop import Batch, Task
 
 _ROOMS, _FEWEST_ROOMS = 2000, 100
@@ -52,6 +54,9 @@ class SpeakerTask(Task):
         self.speeds = settings.speeds or [1.0]
         self.head = nn.Linear(model.size, len(self.voices) * len(self.speeds), bias=False)
         self.module = nn.ModuleDict({"network": model.network, "head": self.head})
+        if settings.criterion:
+            self.criterion = build_criterion(self.name, settings.criterion)
+            try_criterion(self.name, self.criterion, self.head.out_features, softmax=True)
         self.weights = draw_weights(self.voices)
         self.chunk_samples = round(settings.train.chunk_seconds * self.rate)
         if self.chunk_samples < (shortest := model.shortest_samples):
@@ -75,6 +80,10 @@ class SpeakerTask(Task):
             voice.read(0, self.rate) for voice in (voices.unseen or voices.known)[: _UNSEEN_DEV[0]]
         ]
 
+    @property
+    def network(self) -> nn.Module:
+        return self.model.network
+
     def _dev_windows(
         self, rng: np.random.Generator, voices: Sequence[Voice], most_speakers: int, most_windows: int
     ) -> tuple[Tensor, np.ndarray]:
@@ -96,10 +105,10 @@ class SpeakerTask(Task):
         )
 
     def _in_a_room(self, rng: np.random.Generator, speech: np.ndarray) -> np.ndarray:
-        if rng.random() < self.settings.acoustics.reverb_probability:
+        if happens(rng, self.settings.acoustics.reverb_probability):
             # The convolution is circular: the tail that wraps round stands in for that of earlier speech.
             speech = fft.irfft(fft.rfft(speech) * self.rooms[rng.integers(len(self.rooms))], len(speech))
-        return record(rng, speech, rms(speech), self.noises, self.settings.acoustics)
+        return record(rng, speech, rms(speech), self.noises, self.settings.acoustics, self.rate)
 
     def batch(self, rng: np.random.Generator) -> Batch:
         settings, size = self.settings, self.settings.train.batch_size
@@ -132,12 +141,16 @@ class SpeakerTask(Task):
     def _margin_loss(
         self, embeddings: Tensor, classes: Tensor, shares: Tensor, margin: float
     ) -> tuple[Tensor, Tensor]:
-        """The loss, and the cosines of (rows, size) embeddings to all classes."""
+        """AAM-softmax, and the cosines of (rows, size) embeddings to all classes."""
         centres = functional.normalize(self.head.weight)
         cosines = functional.linear(functional.normalize(embeddings), centres).float()
         own = cosines.gather(1, classes)
         widened = (own.clamp(-0.999, 0.999).acos() + margin * shares).clamp(max=torch.pi).cos()
         logits = self.settings.scale * cosines.scatter_add(1, classes, widened - own)
+        if (
+            self.criterion
+        ):  # it takes one class a row, so a row with two voices gets one, drawn by their shares
+            return self.criterion(logits, classes.gather(1, shares.multinomial(1))[:, 0]), cosines
         return -(logits.log_softmax(dim=1).gather(1, classes) * shares).sum(dim=1).mean(), cosines
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
@@ -179,9 +192,9 @@ class SpeakerTask(Task):
 
     @torch.no_grad()
     def refit_last_layer(self) -> None:
-        """On training excerpts, each heard as it is and in a room. The softmax's classes no longer fit then."""
+        """Replace it by LDA, unless it is frozen. The training excerpts are heard both clean and in a room."""
         network, layer = self.model.network, getattr(self.model.network, "head", None)
-        if not isinstance(layer, nn.Linear):
+        if not isinstance(layer, nn.Linear) or not layer.weight.requires_grad:
             return
         rng, size = np.random.default_rng(0), self.chunk_samples
         excerpts = min(_DISCRIMINANT_EXCERPTS, sum(voice.total_samples for voice in self.voices) // size)

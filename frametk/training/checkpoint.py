@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from frametk.errors import UserError
 from frametk.progress import say
@@ -18,9 +18,20 @@ _LATEST, _PREVIOUS, _DRAFT = "checkpoint.pt", "checkpoint.previous.pt", "checkpo
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-class Evaluated(TypedDict):
+Figures = dict[str, float]  # by name, such as "loss"
+
+
+class Evaluation(TypedDict):
     step: int
-    metrics: dict[str, float]
+    train: Figures
+    dev: Figures
+
+
+class Candidate(TypedDict):
+    """Weights that did well on dev."""
+
+    step: int
+    metrics: Figures
     weights: dict[str, Tensor]
 
 
@@ -31,30 +42,23 @@ class Progress:
     step: int = 0
     seconds: float = 0.0  # spent on batches and steps
     waiting_seconds: float = 0.0  # of those, waiting for batches
-    best: list[Evaluated] = field(default_factory=list)  # the best first
+    best: list[Candidate] = field(default_factory=list)  # the best first
     evaluations_without_gain: int = 0
     skipped_steps: int = 0  # as NaN
     skipped_in_a_row: int = 0
-    unlogged: list[dict[str, float]] = field(default_factory=list)  # the figures of the latest steps
-    history: list[dict[str, Any]] = field(default_factory=list)
+    unlogged: list[Figures] = field(default_factory=list)  # the figures of the latest steps
+    history: list[Evaluation] = field(default_factory=list)
 
 
 def _digest(contents: bytes) -> bytes:
-    """torch.load takes most damage for other weights. The digest covers the format's version too."""
+    """torch.load reads most damaged files without a complaint. The digest covers the format's version too."""
     digest = hashlib.sha256(contents)
     digest.update(bytes([FORMAT_VERSION]))
     return digest.digest()
 
 
-def save_checkpoint(
-    folder: Path, progress: Progress, module: nn.Module, optimizers: list[torch.optim.Optimizer]
-) -> None:
+def save_checkpoint(folder: Path, state: dict[str, Any]) -> None:
     """The one before stays, to fall back on."""
-    state = {
-        "progress": vars(progress),
-        "weights": module.state_dict(),
-        "optimizers": [optimizer.state_dict() for optimizer in optimizers],
-    }
     torch.save(state, buffer := io.BytesIO())
     with (folder / _DRAFT).open("wb") as file:
         file.writelines([buffer.getvalue(), _digest(buffer.getvalue())])
@@ -83,14 +87,6 @@ def read_checkpoint(folder: Path) -> bytes | None:
             f"one before it. Delete {folder} to train this model from the start."
         )
     return None
-
-
-def restore(contents: bytes, module: nn.Module, optimizers: list[torch.optim.Optimizer]) -> Progress:
-    state = torch.load(io.BytesIO(contents), map_location="cpu", weights_only=True)
-    module.load_state_dict(state["weights"])
-    for optimizer, saved in zip(optimizers, state["optimizers"], strict=True):
-        optimizer.load_state_dict(saved)
-    return Progress(**state["progress"])
 
 
 def drop_previous_checkpoint(folder: Path) -> None:

@@ -1,16 +1,18 @@
 """The one training loop."""
 
-import itertools
+import io
 import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils.tensorboard import SummaryWriter
 
 from frametk.errors import UserError
@@ -20,18 +22,18 @@ from frametk.models.network import place
 from frametk.progress import say, track
 from frametk.runtime import Runtime
 from frametk.training import processes
-from frametk.training.accumulation import Accumulator
 from frametk.training.batches import Batch, Batches, default_workers
 from frametk.training.checkpoint import (
-    Evaluated,
+    Candidate,
+    Evaluation,
+    Figures,
     Progress,
     drop_previous_checkpoint,
     read_checkpoint,
-    restore,
     save_checkpoint,
 )
-from frametk.training.optimizer import build_optimizers, learning_rate
-from frametk.training.settings import Optim, Train
+from frametk.training.optimizer import Optimisation
+from frametk.training.settings import Training
 
 _MOST_NAN_STEPS = 10
 
@@ -40,25 +42,57 @@ class Task(ABC):
     """What a model learns from: batches, a loss and dev metrics."""
 
     name: str
-    module: nn.Module  # everything that has weights
+    module: nn.Module  # the network, with any layers that only training needs
+    criterion: nn.Module | None = None  # the config's loss, in place of the task's own
     metric: str  # the dev metric that picks the checkpoint
     lower_is_better: bool
     starts_trained = False  # if so, the starting weights stay unless dev improves
+
+    @property
+    def network(self) -> nn.Module:
+        """The part of `module` whose weights `optim.lr_shares` names."""
+        return self.module
 
     @abstractmethod
     def batch(self, rng: np.random.Generator) -> Batch:
         """A training batch. It must depend on nothing but `rng`."""
 
     @abstractmethod
-    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
+    def loss(self, batch: Batch) -> tuple[Tensor, Figures]:
         """The loss, and other figures to log."""
 
     @abstractmethod
-    def evaluate(self) -> dict[str, float]:
+    def evaluate(self) -> Figures:
         """The metrics on dev. Every process calls this, so they can share the work."""
 
     def show(self, board: SummaryWriter, step: int) -> None:  # noqa: B027
         """After each evaluation, add pictures or advice."""
+
+
+class _Objective(nn.Module):
+    """A task's loss as one module, as DistributedDataParallel needs it."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.module, self.criterion, self._loss = task.module, task.criterion or nn.Module(), task.loss
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Figures]:
+        return self._loss(batch)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """training.json."""
+
+    parameters: int
+    step: int
+    skipped_steps: int
+    seconds: float
+    waiting_share: float
+    best_step: int
+    averaged_steps: list[int]
+    best_metrics: Figures
+    history: list[Evaluation]
 
 
 def compute_dtype(device: torch.device, precision: str) -> torch.dtype:
@@ -72,11 +106,11 @@ def compute_dtype(device: torch.device, precision: str) -> torch.dtype:
     return torch.bfloat16 if is_native else torch.float32
 
 
-def _figures(values: dict[str, float]) -> str:
+def _figures(values: Figures) -> str:
     return ", ".join(f"{name} {value:.3f}" for name, value in values.items())
 
 
-def _means(figures: Sequence[dict[str, float]]) -> dict[str, float]:
+def _means(figures: Sequence[Figures]) -> Figures:
     return {
         name: float(np.mean([each[name] for each in figures])) for name in (figures[0] if figures else ())
     }
@@ -87,11 +121,8 @@ def _are_finite(tensors: Iterable[Tensor]) -> bool:
     return not flat or bool(torch.cat(flat).isfinite().all())
 
 
-def _mean_weights(evaluated: Sequence[Evaluated]) -> dict[str, Tensor]:
-    return {
-        name: torch.stack([each["weights"][name] for each in evaluated]).double().mean(dim=0).to(value.dtype)
-        for name, value in evaluated[0]["weights"].items()
-    }
+def _mean(tensors: Sequence[Tensor]) -> Tensor:
+    return torch.stack(list(tensors)).double().mean(dim=0).to(tensors[0].dtype)
 
 
 class Trainer:
@@ -102,27 +133,47 @@ class Trainer:
     """
 
     def __init__(
-        self, task: Task, optim: Optim, schedule: Train, runtime: Runtime, seed: int, folder: Path
+        self, task: Task, settings: Training, runtime: Runtime, seed: int, folder: Path, lr_share: float = 1.0
     ) -> None:
-        self.task, self.optim, self.schedule, self.runtime = task, optim, schedule, runtime
-        self.seed, self.folder = seed, folder
+        self.task, self.optim, self.schedule, self.runtime = task, settings.optim, settings.train, runtime
+        self.seed, self.folder, self.progress = seed, folder, Progress()
         self.device = choose_device(runtime.device)
         self.dtype = compute_dtype(self.device, runtime.precision)
-        place(task.module, self.device)
-        self.optimizers = build_optimizers(task.module, optim, self.dtype)
-        self.progress = Progress()
+        self._objective = place(_Objective(task), self.device)
+        self._optimisation = Optimisation(
+            task.name, settings, task.network, self._objective, self.dtype, lr_share
+        )
+        self._parallel = processes.in_parallel(self._objective)
         self._is_first = processes.rank() == 0
-        self._batches_a_step = schedule.accumulation or 1
-        self._own_indices = range(self._batches_a_step)[processes.rank() :: processes.count()]
-        self._accumulator = Accumulator(task.module) if self._batches_a_step * processes.count() > 1 else None
+        self._batches_a_step = self.schedule.accumulation or 1
+        own = np.array_split(np.arange(self._batches_a_step), processes.count())[processes.rank()].tolist()
+        # A process without a batch must still join in the averaging, so it repeats the first with no weight.
+        self._own_indices, self._is_idle = own or [0], not own
 
-    def run(self, jobs: int = 1) -> None:
+    def _save(self) -> None:
+        state = {
+            "progress": vars(self.progress),
+            "weights": self.task.module.state_dict(),
+            "criterion": self._objective.criterion.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimisation.optimizers],
+        }
+        save_checkpoint(self.folder, state)
+
+    def _resume(self, checkpoint: bytes) -> None:
+        state = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)
+        self.progress = Progress(**state["progress"])
+        self.task.module.load_state_dict(state["weights"])
+        self._objective.criterion.load_state_dict(state.get("criterion", {}))
+        on_dev = [self._error(each["dev"]) for each in self.progress.history]
+        self._optimisation.resume(state["optimizers"], self.progress.step, on_dev)
+        say(f"  resuming after step {self.progress.step}")
+
+    def run(self, jobs: int = 1) -> Summary:
         task, steps = self.task, self.schedule.steps
         size = sum(weight.numel() for weight in task.module.parameters())
         self._announce(size)
-        if saved := processes.from_first(read_checkpoint(self.folder)):
-            self.progress = restore(saved, task.module, self.optimizers)
-            say(f"  resuming after step {self.progress.step}")
+        if checkpoint := processes.from_first(read_checkpoint(self.folder)):
+            self._resume(checkpoint)
         progress, remaining = self.progress, range(self.progress.step + 1, steps + 1)
         workers = self.runtime.batch_workers
         workers = default_workers(jobs, self.device) if workers is None else workers
@@ -151,25 +202,26 @@ class Trainer:
             f"  {progress.seconds:.0f} s of training, {waiting_share:.1%} of it waiting for data"
             + f"; {progress.skipped_steps} steps skipped as NaN or infinite" * bool(progress.skipped_steps)
         )
-        kept = self._keep_best()
-        summary = {name: vars(progress)[name] for name in ("step", "skipped_steps", "seconds")}
-        write_json(
-            self.folder / "training.json",
-            {
-                "parameters": size,
-                **summary,
-                "waiting_share": waiting_share,
-                **kept,
-                "history": progress.history,
-            },
+        summary = Summary(
+            size,
+            progress.step,
+            progress.skipped_steps,
+            progress.seconds,
+            waiting_share,
+            *self._keep_best(),
+            progress.history,
         )
+        write_json(self.folder / "training.json", asdict(summary))
         drop_previous_checkpoint(self.folder)
+        return summary
 
     def _announce(self, size: int) -> None:
         name, count, batches = self.task.name, processes.count(), self._batches_a_step
         steps = f"{self.schedule.steps} steps" + f" of {batches} batches" * (batches > 1)
         where = f"{self.device} in {str(self.dtype)[6:]}" + f", by {count} processes" * (count > 1)
         say(f"  {name}: {size:,} parameters, {steps} on {where}")
+        for part in filter(None, (self.optim.optimizer, self.optim.schedule)):
+            say(f"  with {part['_target_']}")
         if spare := -batches % count:
             say(
                 f"  {spare} of them will stand idle, for want of a batch. "
@@ -179,62 +231,75 @@ class Trainer:
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
-    def _backward(self, batch: Batch, index: int) -> dict[str, float]:
-        """The figures of one batch, whose gradients are left in the module."""
+    def _forward(self, batch: Batch, index: int) -> tuple[Tensor, Figures]:
         seed = self.seed * 1_000_003 + self.progress.step + index * 2_654_435_761
         torch.default_generator.manual_seed(seed)  # for dropout
         if self.device.type != "cpu":
             torch.manual_seed(seed)
-        self.task.module.train()
-        self.task.module.zero_grad()
         with self._autocast():
-            loss, figures = self.task.loss({name: value.to(self.device) for name, value in batch.items()})
-        loss.backward()
-        return {"loss": loss.item(), **figures}
+            loss, figures = self._parallel({name: value.to(self.device) for name, value in batch.items()})
+        return loss, {"loss": loss.item(), **figures}
 
-    def _step(self, batches: Iterator[Batch]) -> None:
-        module, progress, began = self.task.module, self.progress, time.perf_counter()
-        progress.step += 1
-        before = [buffer.clone() for buffer in module.buffers()]
+    def _set_buffers(self, values: Iterable[Tensor]) -> None:
+        for buffer, value in zip(self._objective.buffers(), values, strict=True):
+            buffer.copy_(value)
 
-        def reset_statistics() -> None:
-            for buffer, value in zip(module.buffers(), before, strict=True):
-                buffer.copy_(value)
+    def _gradients(self, batches: Iterator[Batch], buffers: Sequence[Tensor]) -> Figures:
+        """Leave the means over the step's batches in the module: of gradients, and of batch norm's statistics.
 
-        own: list[dict[str, float]] = []
+        Each batch starts from the same `buffers`, so the statistics do not depend on which process had it.
+        """
+        parallel, many = self._parallel, self._batches_a_step * processes.count() > 1
+        own: list[tuple[Figures, list[Tensor]]] = []
         waited = 0.0
         for index in self._own_indices:
             asked = time.perf_counter()
             batch = next(batches)
             waited += time.perf_counter() - asked
             if own:
-                reset_statistics()
-            own.append(self._backward(batch, index))
-            if self._accumulator:
-                self._accumulator.add()
-        if self._accumulator:
-            self._accumulator.put_back(self._batches_a_step)
-        shares, waits = zip(*processes.gather((own, waited)), strict=True)
-        figures = _means(list(itertools.chain(*shares)))
+                self._set_buffers(buffers)
+            is_last = index == self._own_indices[-1]
+            holds_back = isinstance(parallel, DistributedDataParallel) and not is_last
+            with parallel.no_sync() if holds_back else nullcontext():  # type: ignore[operator]
+                loss, figures = self._forward(batch, index)
+                own.append((figures, [each.to("cpu", copy=True) for each in parallel.buffers() if many]))
+                if is_last:
+                    everyones, waits = zip(
+                        *processes.gather(([] if self._is_idle else own, waited)), strict=True
+                    )
+                (0 * loss if self._is_idle else loss).backward()
+        self.progress.waiting_seconds += max(waits)  # the slowest process holds up all
+        all_figures, statistics = zip(*(each for own in everyones for each in own), strict=True)
+        if many:
+            self._set_buffers(map(_mean, zip(*statistics, strict=True)))
+            for weight in parallel.parameters():
+                if weight.grad is not None:  # the sum over a process's batches, averaged over the processes
+                    weight.grad.mul_(processes.count() / self._batches_a_step)
+        return _means(all_figures)
+
+    def _step(self, batches: Iterator[Batch]) -> None:
+        module, progress, began = self._objective, self.progress, time.perf_counter()
+        progress.step += 1
+        module.train().zero_grad()
+        for layer in self._optimisation.frozen_layers:
+            layer.eval()
+        before = [buffer.clone() for buffer in module.buffers()]
+        figures = self._gradients(batches, before)
 
         norm = nn.utils.clip_grad_norm_(module.parameters(), self.optim.clip_norm, foreach=True).item()
         if math.isfinite(norm + figures["loss"]) and _are_finite(module.buffers()):
-            rate = learning_rate(progress.step, self.schedule.steps, self.optim)
-            for optimizer in self.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = rate
-                optimizer.step()
+            rate = self._optimisation.update(progress.step)
             progress.unlogged.append(figures | {"gradient_norm": norm, "learning_rate": rate})
             progress.skipped_in_a_row = 0
         else:
-            reset_statistics()
+            self._set_buffers(before)
             progress.skipped_steps += 1
             progress.skipped_in_a_row += 1
+        self._optimisation.advance()
         if progress.skipped_in_a_row >= min(_MOST_NAN_STEPS, self.schedule.steps):
             raise self._diverged(
                 f"loss has been NaN or infinite for {progress.skipped_in_a_row} steps, up to step {progress.step}"
             )
-        progress.waiting_seconds += max(waits)  # the slowest process holds up all
         progress.seconds += time.perf_counter() - began
 
     def _diverged(self, what: str) -> UserError:
@@ -256,9 +321,9 @@ class Trainer:
             if evaluating:
                 self._evaluate(board, means)
         if self._is_first and (evaluating or progress.step % self.runtime.checkpoint_every == 0):
-            save_checkpoint(self.folder, progress, self.task.module, self.optimizers)
+            self._save()
 
-    def _dev_metrics(self) -> dict[str, float]:
+    def _dev_metrics(self) -> Figures:
         """Those that are numbers. All processes get the first one's, and so make the same decisions."""
         self.task.module.eval()
         with torch.no_grad(), self._autocast():
@@ -267,12 +332,13 @@ class Trainer:
             {name: float(value) for name, value in metrics.items() if math.isfinite(value)}
         )[0]
 
-    def _error(self, metrics: dict[str, float]) -> float:
-        """Lower is better."""
-        sign = 1 if self.task.lower_is_better else -1
-        return sign * metrics.get(self.task.metric, sign * math.inf)
+    def _error(self, metrics: Figures) -> float:
+        """Lower is better. A metric that should rise is a share, such as F1."""
+        if (value := metrics.get(self.task.metric)) is None:
+            return math.inf
+        return value if self.task.lower_is_better else 1 - value
 
-    def _evaluate(self, board: SummaryWriter, training: dict[str, float]) -> None:
+    def _evaluate(self, board: SummaryWriter, training: Figures) -> None:
         task, progress, metrics = self.task, self.progress, self._dev_metrics()
         for name, value in metrics.items():
             board.add_scalar(f"dev/{name}", value, progress.step)
@@ -280,6 +346,7 @@ class Trainer:
             name: value for name, value in training.items() if name not in ("gradient_norm", "learning_rate")
         }
         progress.history.append({"step": progress.step, "train": shown, "dev": metrics})
+        self._optimisation.advance(self._error(metrics))
         say(f"  step {progress.step}: {_figures(shown) or 'no training'} | dev {_figures(metrics) or 'NaN'}")
 
         best = self._error(progress.best[0]["metrics"] if progress.best else {})
@@ -291,19 +358,24 @@ class Trainer:
         if self._is_first:
             task.show(board, progress.step)
         weights = {name: value.to("cpu", copy=True) for name, value in task.module.state_dict().items()}
-        progress.best.append(Evaluated(step=progress.step, metrics=metrics, weights=weights))
+        progress.best.append(Candidate(step=progress.step, metrics=metrics, weights=weights))
         # A tie goes to the later weights, except against pretrained ones.
         progress.best.sort(key=lambda each: (self._error(each["metrics"]), each["step"] > 0, -each["step"]))
         del progress.best[self.schedule.average_best or 1 :]
 
-    def _keep_best(self) -> dict[str, object]:
-        """Load the best weights or, if dev finds it no worse, the mean of the best few."""
+    def _keep_best(self) -> tuple[int, list[int], Figures]:
+        """Load the best weights or, if dev finds it no worse, the mean of the best few.
+
+        Returns the best step, the steps that were averaged, and the dev metrics of what was loaded.
+        """
         module, metric, best = self.task.module, self.task.metric, self.progress.best
         if not best:
             raise self._diverged(f"dev {metric} was NaN at every evaluation")
         metrics, averaged = best[0]["metrics"], []
         if len(best) > 1 and best[0]["step"] > 0:
-            module.load_state_dict(_mean_weights(best))
+            module.load_state_dict(
+                {name: _mean([each["weights"][name] for each in best]) for name in best[0]["weights"]}
+            )
             of_mean, steps = self._dev_metrics(), sorted(each["step"] for each in best)
             say(f"  the average of steps {', '.join(map(str, steps))}: dev {_figures(of_mean) or 'NaN'}")
             if self._error(of_mean) <= self._error(metrics):
@@ -313,4 +385,4 @@ class Trainer:
         module.eval()
         kept = "the average" if averaged else f"step {best[0]['step']}"
         say(f"  keeping {kept}: dev {metric} {metrics[metric]:.3f}")
-        return {"best_step": best[0]["step"], "averaged_steps": averaged, "best_metrics": metrics}
+        return best[0]["step"], averaged, metrics

@@ -1,14 +1,20 @@
 """The optimisers and their learning-rate schedule."""
 
 import math
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
-from frametk.training.settings import Optim
+from frametk.errors import UserError
+from frametk.training.custom import Given, blaming, build
+from frametk.training.settings import Training
 
+Group = dict[str, Any]  # a torch parameter group
 _SMALLEST_MATRIX_SIDE = 16
 
 
@@ -25,19 +31,15 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return matrix
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Optimizer):
     """Nesterov momentum whose updates are orthogonalised (Jordan et al., 2024), for weight matrices.
 
     It learns more from a step than AdamW, which matters when a CPU allows only a few thousand.
     Updates are scaled to AdamW's usual size, so that one learning rate serves both.
     """
 
-    momentum = 0.95
-
-    def __init__(
-        self, parameters: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype
-    ) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+    def __init__(self, groups: list[Group], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.95})
         self.dtype = dtype
 
     @torch.no_grad()
@@ -47,36 +49,154 @@ class Muon(torch.optim.Optimizer):
                 state = self.state[weight]
                 if not state:
                     state["velocity"] = torch.zeros_like(weight)
-                velocity = state["velocity"].lerp_(weight.grad, 1 - self.momentum)
-                update = orthogonalise(weight.grad.lerp(velocity, self.momentum).flatten(1).to(self.dtype))
+                velocity = state["velocity"].lerp_(weight.grad, 1 - group["momentum"])
+                update = orthogonalise(
+                    weight.grad.lerp(velocity, group["momentum"]).flatten(1).to(self.dtype)
+                )
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(
                     update.reshape(weight.shape), alpha=group["lr"] * 0.2 * math.sqrt(max(update.shape))
                 )
 
 
-def build_optimizers(module: nn.Module, settings: Optim, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
-    """Weight decay spares biases and norms. Muon takes the hidden matrices; output layers are called `head`."""
-    hidden, matrices, vectors = [], [], []
-    for name, weight in module.named_parameters():
-        if weight.ndim < 2:
-            vectors.append(weight)
-        elif (
-            settings.name == "muon"
-            and "head" not in name
-            and min(weight.flatten(1).shape) >= _SMALLEST_MATRIX_SIDE
-        ):
-            hidden.append(weight)
-        else:
-            matrices.append(weight)
-    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
-    adam = torch.optim.AdamW(
-        groups, settings.lr, (0.9, 0.98), weight_decay=settings.weight_decay, foreach=True
-    )
-    return [adam, Muon(hidden, settings.lr, settings.weight_decay, dtype)] if hidden else [adam]
+def _suits_muon(name: str, weight: Tensor) -> bool:
+    """Hidden matrices do. Output layers, which do not, are called `head`."""
+    return weight.ndim > 1 and "head" not in name and min(weight.flatten(1).shape) >= _SMALLEST_MATRIX_SIDE
 
 
-def learning_rate(step: int, steps: int, settings: Optim) -> float:
-    """For steps 1 to `steps`: a linear warm-up, then a linear decay towards zero."""
-    warmup = max(1, round(settings.warmup_share * steps))
-    return settings.lr * min(step / warmup, (steps + 1 - step) / (steps + 1 - warmup))
+def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        yield from (
+            _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]
+        )
+
+
+def _lr_shares(key: str, by_prefix: dict[str, Any], network: nn.Module) -> dict[Tensor, float]:
+    """Of the weights that a prefix names. The longest prefix counts, and `body.1` is no prefix of `body.10`."""
+    shares, weights = dict[Tensor, float](), dict(network.named_parameters())
+    for prefix, share in sorted(_leaves(by_prefix), key=lambda item: len(item[0])):
+        if type(share) not in (int, float) or not 0 <= share < math.inf:
+            raise UserError(f"{key}.{prefix} is {share!r}, but must be a number of at least 0.")
+        named = [weight for name, weight in weights.items() if f"{name}.".startswith(f"{prefix}.")]
+        if not named:
+            choices = {".".join(name.split(".")[:depth]): None for name in weights for depth in (1, 2)}
+            raise UserError(
+                f"{key}: no weight's name starts with '{prefix}'. Choose from {', '.join(choices)}."
+            )
+        shares |= dict.fromkeys(named, share)
+    if shares and not any(shares.get(weight, 1) for weight in weights.values()):
+        raise UserError(f"{key} freezes the whole network. Leave a part of it to train.")
+    return shares
+
+
+class Optimisation:
+    """A run's optimisers and their schedules.
+
+    A weight's learning rate is the schedule's, times the warm-up, times its part's share, times `lr_share`.
+    Those factors hold only during an update, so they work with any schedule, which never sees them.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        settings: Training,
+        network: nn.Module,
+        everything: nn.Module,
+        dtype: torch.dtype = torch.float32,
+        lr_share: float = 1.0,
+    ) -> None:
+        """`everything` holds the network, and the weights that only training needs, such as the loss's."""
+        self._key, self._optim, self._steps = f"{name}.optim", settings.optim, settings.train.steps
+        self._lr_share, self._warmup_steps = lr_share, max(1, round(self._optim.warmup_share * self._steps))
+        shares = _lr_shares(f"{self._key}.lr_shares", self._optim.lr_shares or {}, network)
+        for weight in (weight for weight, share in shares.items() if not share):
+            weight.requires_grad_(False)
+        # Layers such as batch normalisation, whose statistics must stand still along with their weights.
+        self.frozen_layers = [
+            layer
+            for layer in network.modules()
+            if list(layer.buffers(recurse=False))
+            and {shares.get(weight) for weight in layer.parameters()} == {0}
+        ]
+        self.optimizers = self._optimizers(everything, shares, dtype)
+        self._schedules = [self._schedule(optimizer) for optimizer in self.optimizers]
+
+    def _optimizers(
+        self, module: nn.Module, shares: dict[Tensor, float], dtype: torch.dtype
+    ) -> list[Optimizer]:
+        """Weight decay spares vectors: biases and the scales of norms."""
+        optim, groups, for_muon = self._optim, list[Group](), list[Group]()
+        for share in sorted({shares.get(weight, 1) for weight in module.parameters()} - {0}, reverse=True):
+            matrices, vectors, hidden = list[Tensor](), list[Tensor](), list[Tensor]()
+            for name, weight in module.named_parameters():
+                if shares.get(weight, 1) == share:
+                    is_hidden = optim.name == "muon" and not optim.optimizer and _suits_muon(name, weight)
+                    (hidden if is_hidden else matrices if weight.ndim > 1 else vectors).append(weight)
+            groups += [
+                {"params": matrices, "share": share},
+                {"params": vectors, "share": share, "weight_decay": 0.0},
+            ]
+            for_muon += [{"params": hidden, "share": share}] * bool(hidden)
+        if optim.optimizer:
+            lr = Given(f"{self._key}.lr", optim.lr, off=0)
+            decay = Given(f"{self._key}.weight_decay", optim.weight_decay, off=0)
+            return [
+                build(f"{self._key}.optimizer", optim.optimizer, Optimizer, groups, lr=lr, weight_decay=decay)
+            ]
+        adam = torch.optim.AdamW(groups, optim.lr, (0.9, 0.98), weight_decay=optim.weight_decay, foreach=True)
+        return [adam, Muon(for_muon, optim.lr, optim.weight_decay, dtype)] if for_muon else [adam]
+
+    def _schedule(self, optimizer: Optimizer) -> LRScheduler:
+        """By default constant during the warm-up, and then falling linearly towards zero."""
+        if not (spec := self._optim.schedule):
+            falling = max(self._steps + 1 - self._warmup_steps, 1)
+            return LambdaLR(optimizer, lambda done: min(1, (self._steps - done) / falling))
+        peak = Given(f"{self._key}.lr", self._optim.lr)
+        return build(f"{self._key}.schedule", spec, LRScheduler, optimizer, max_lr=peak)
+
+    def _groups(self) -> list[Group]:
+        return [group for optimizer in self.optimizers for group in optimizer.param_groups]
+
+    def update(self, step: int) -> float:
+        """Change the weights by their gradients. Returns the learning rate of a part whose share is 1."""
+        groups, factor = self._groups(), self._lr_share * min(1, step / self._warmup_steps)
+        scheduled = [group["lr"] for group in groups]
+        for group in groups:
+            group["lr"] *= factor * group["share"]
+        for optimizer in self.optimizers:
+            optimizer.step()
+        for group, rate in zip(groups, scheduled, strict=True):
+            group["lr"] = rate
+        return float(scheduled[0] * factor)
+
+    def advance(self, dev_error: float | None = None) -> None:
+        """Move the schedules on: after each step or, for one that follows dev, after each evaluation."""
+        with warnings.catch_warnings(action="ignore"):  # that no update came first, as on resuming
+            for schedule in self._schedules:
+                if not isinstance(schedule, ReduceLROnPlateau):
+                    if dev_error is None:
+                        schedule.step()
+                elif dev_error is not None:
+                    schedule.step(dev_error if schedule.mode == "min" else 1 - dev_error)
+        for group in self._groups():
+            group["lr"] = float(group["lr"])  # a checkpoint cannot hold numpy's numbers
+
+    def resume(self, saved: Sequence[dict[str, Any]], steps: int, dev_errors: Sequence[float]) -> None:
+        """The schedules are played again up to here, which restores whatever they hold without pickling it."""
+        for dev_error in [*[None] * steps, *dev_errors]:
+            self.advance(dev_error)
+        replayed = self._groups()
+        for optimizer, state in zip(self.optimizers, saved, strict=True):
+            optimizer.load_state_dict(state)
+        for group, own in zip(self._groups(), replayed, strict=True):
+            group.update(own | group | {"lr": own["lr"]})
+
+    def rehearse(self) -> None:
+        """One update and the whole schedule, to find now what would fail in training. It spoils this object."""
+        for weight in (weight for group in self._groups() for weight in group["params"]):
+            weight.grad = torch.ones_like(weight)
+        with blaming(f"{self._key}.optimizer"):
+            self.update(1)
+        with blaming(f"{self._key}.schedule", f"It must last for {self._steps} steps."):
+            for _ in range(self._steps if self._optim.schedule else 0):
+                self.advance()

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from frametk.errors import UserError
 
@@ -20,6 +21,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 # The first process may wait for a lock, or embed a corpus. One that dies is noticed at once, by its socket.
 _LONGEST_WAIT = timedelta(days=7)
+_LOST = "Another training process has stopped. The same command carries on from here."
 
 
 class _SharedError(Exception):
@@ -45,8 +47,7 @@ def gather(value: Value) -> list[Value]:
     try:
         distributed.all_gather_object(values, value)
     except RuntimeError as error:
-        lost = UserError("Another training process has stopped. The same command carries on from here.")
-        raise _SharedError(lost) from error
+        raise _SharedError(UserError(_LOST)) from error
     if errors := [each for each in values if isinstance(each, Exception)]:
         raise _SharedError(errors[0])
     return values
@@ -60,11 +61,15 @@ def from_first(value: Value) -> Value:
     return values[0]
 
 
-def add_up(values: Tensor) -> Tensor:
-    """The sum over the processes, in place."""
-    if len(gather(None)) > 1:
-        distributed.all_reduce(values)
-    return values
+def in_parallel(module: nn.Module) -> nn.Module:
+    """The module, such that `backward` averages its gradients over the processes. Call `gather` before that."""
+    if len(gather(None)) == 1:
+        return module
+    # A step may leave weights unused, as SOND does its encoder. torch warns unless there is such a weight.
+    module.unused = nn.Parameter(next(module.parameters()).new_zeros(1))
+    parallel = DistributedDataParallel(module, find_unused_parameters=True)
+    parallel.broadcast_buffers = False  # the loop averages them
+    return parallel
 
 
 def total(counts: Callable[[Item], np.ndarray], items: Sequence[Item]) -> np.ndarray:
@@ -96,6 +101,10 @@ def joined(device: str) -> Iterator[None]:
         except (UserError, OSError) as error:
             gather(error)
             raise  # there is no other process
+        except RuntimeError as error:
+            if "gloo" not in str(error):  # a lost connection during `backward` has no type of its own
+                raise
+            raise _SharedError(UserError(_LOST)) from error
     except _SharedError as shared:
         if rank() == 0:
             raise shared.error from None

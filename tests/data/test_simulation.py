@@ -5,7 +5,8 @@ import pytest
 from support import DATA, RATE, config_of, needs_data
 
 from frametk.audio import read_audio, rms, write_audio
-from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, record
+from frametk.augment.waveform import record
+from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms
 from frametk.data.corpus import Utterance
 from frametk.data.lists import write_listed_audio
 from frametk.data.pauses import trim_pauses
@@ -125,7 +126,7 @@ def test_noise_and_level_are_as_set():
     )
     speech = tone(500, 4)
     noise = record(
-        np.random.default_rng(0), speech, rms(speech), Noises([], RATE), settings
+        np.random.default_rng(0), speech, rms(speech), Noises([], RATE), settings, RATE
     ) - speech * 0.01 / rms(speech)
     assert 20 * np.log10(rms(noise)) == pytest.approx(-50, abs=0.1)
 

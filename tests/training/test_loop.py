@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,12 +15,12 @@ from toy import CONFIG, Regression, train
 from frametk.errors import UserError
 from frametk.scoring.verification import equal_error_rate
 from frametk.training.loop import compute_dtype
-from frametk.training.optimizer import learning_rate, orthogonalise
+from frametk.training.optimizer import orthogonalise
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adamw"])
 def test_it_learns_and_logs_to_tensorboard(tmp_path, optimizer):
-    assert train(Regression(), tmp_path, optimizer=optimizer)["best_metrics"]["error"] < 0.1
+    assert train(Regression(), tmp_path, optim={"name": optimizer})["best_metrics"]["error"] < 0.1
     board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert [point.step for point in board.Scalars("dev/error")] == [10, 20, 30, 40]
     assert len(board.Scalars("train/loss")) == len(board.Scalars("train/waiting_share")) == 12
@@ -212,13 +211,6 @@ def test_an_error_in_a_batch_worker_keeps_its_message(tmp_path):
 
     with pytest.raises(UserError, match=r"^a\.npy is damaged\.$"):
         train(Unreadable(), tmp_path, workers=1)
-
-
-def test_the_rate_warms_up_and_decays():
-    rates = [
-        learning_rate(step, 10, replace(CONFIG.osd.optim, lr=9, warmup_share=0.2)) for step in range(1, 11)
-    ]
-    assert rates == pytest.approx([4.5, 9, 8, 7, 6, 5, 4, 3, 2, 1])
 
 
 @pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])

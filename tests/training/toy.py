@@ -52,12 +52,13 @@ class Regression(Task):
         return torch.cat([value.flatten().float() for value in self.module.state_dict().values()])
 
 
-def train(task, folder, seed=0, jobs=1, optimizer="muon", workers=0, **schedule):
-    schedule = replace(CONFIG.osd.train, **{"steps": 40, "evaluations": 4, "average_best": None} | schedule)
-    runtime = replace(CONFIG.runtime, batch_workers=workers)
-    Trainer(task, replace(CONFIG.osd.optim, name=optimizer, lr=0.03), schedule, runtime, seed, folder).run(
-        jobs
+def train(task, folder, seed=0, jobs=1, workers=0, optim=(), lr_share=1.0, **schedule):
+    settings = replace(
+        CONFIG.osd,
+        optim=replace(CONFIG.osd.optim, **{"lr": 0.03} | dict(optim)),
+        train=replace(CONFIG.osd.train, **{"steps": 40, "evaluations": 4, "average_best": None} | schedule),
     )
+    Trainer(task, settings, replace(CONFIG.runtime, batch_workers=workers), seed, folder, lr_share).run(jobs)
     return json.loads((folder / "training.json").read_text())
 
 

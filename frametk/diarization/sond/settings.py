@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from frametk.augment.settings import SpecAugment
-from frametk.parts import Spec
-from frametk.training.settings import Optim, Train
+from frametk.augment.settings import FeatureAugment
+from frametk.training.settings import Training
 from frametk.values import Between, Natural, NonNegative, Share
 
 
@@ -16,10 +15,7 @@ class PowerSetSize:
 
 
 @dataclass
-class Sond:
-    model: Spec
-    optim: Optim
-    train: Train
+class Sond(Training):
     unfrozen_steps: Natural
     unfrozen_lr_share: NonNegative
     absent_speakers: Natural
@@ -28,4 +24,4 @@ class Sond:
     profile_blend_probability: Share
     profile_split_probability: Share
     profile_merge_probability: Share
-    spec_augment: SpecAugment | None
+    spec_augment: FeatureAugment | None

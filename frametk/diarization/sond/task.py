@@ -9,8 +9,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.tensorboard import SummaryWriter
 
-from frametk.augment.features import augment_features, stripes
-from frametk.augment.settings import FeatureAugment
+from frametk.augment.features import augment_features, mask_embeddings
 from frametk.diarization.pipeline import Decisions, SpeakerScores
 from frametk.diarization.profiles import profiles_from
 from frametk.diarization.sond.augment import Slots, augment_profiles
@@ -22,6 +21,7 @@ from frametk.models.sond_base import SondInputs
 from frametk.progress import say
 from frametk.speaker.embedder import NetworkEmbedder
 from frametk.training import processes
+from frametk.training.custom import build_criterion
 from frametk.training.loop import Batch, Task
 
 _FEWER_SPEAKERS_PROBABILITY = 0.15  # or recordings of one or two people would be new to the network
@@ -74,6 +74,7 @@ class SondTask(Task):
     ) -> None:
         self.model, self.train, self.dev, self.settings, self.unfrozen = model, train, dev, settings, unfrozen
         self.module = model.network
+        self.criterion = build_criterion(self.name, settings.criterion) if settings.criterion else None
         frames = np.array([len(meeting.labelled) for meeting in train])
         self.weights = frames / frames.sum()
         self._high_confusions = 0  # evaluations in a row
@@ -104,10 +105,7 @@ class SondTask(Task):
         step, needed = meeting.grid.step_seconds, (chunk.stop - chunk.start) * embedder.network.stride
         features = embedder.inputs(meeting.signal(chunk.start * step, (chunk.stop + 1) * step))[:needed]
         features = functional.pad(features, (0, 0, 0, needed - len(features)))[None]
-        if masks := self.settings.spec_augment:
-            augment = FeatureAugment(
-                masks.time_masks, masks.time_mask_seconds, 2, masks.band_share / 2, 0.0, 0.0
-            )
+        if augment := self.settings.spec_augment:
             features = augment_features(rng, features, np.array([needed]), embedder.extractor, augment)
         return features[0]
 
@@ -128,15 +126,9 @@ class SondTask(Task):
                 "features": self._features(rng, self.unfrozen, meeting, chunk).numpy(),
                 "whitener": meeting.whitener(),
             }
-        elif masks := self.settings.spec_augment:
-            # An embedding's dimensions have no order, so single ones are masked, in the profiles too.
-            kept = rng.random(meeting.size) >= rng.uniform(0, masks.band_share)
-            widest = round(masks.time_mask_seconds / meeting.grid.step_seconds)
-            masked = stripes(rng, np.array([frames]), frames, masks.time_masks, widest).numpy().T
-            arrays |= {
-                "embeddings": embeddings * (kept & ~masked),
-                "profiles": slots.profiles * kept,
-            }
+        elif augment := self.settings.spec_augment:
+            arrays["embeddings"], kept = mask_embeddings(rng, embeddings, meeting.grid.step_seconds, augment)
+            arrays["profiles"] = slots.profiles * kept
         else:
             arrays["embeddings"] = embeddings
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
@@ -163,6 +155,19 @@ class SondTask(Task):
             "classes": classes,
         }
 
+    def _summed_loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Over the labelled frames, for (batch, frames, classes) logits."""
+        classes, counted, slots = batch["classes"], batch["counted"], batch["present"].sum(dim=1)
+        if not self.criterion or not counted.any():
+            return functional.cross_entropy(logits[counted], classes[counted], reduction="sum")
+        # A criterion sees only the sets of a chunk's own speakers, which come first in the power set.
+        # Otherwise label smoothing would ask for sets that cannot occur.
+        total = logits.new_zeros(())
+        for count in slots[counted.any(dim=1)].unique().tolist():
+            rows, sets = counted & (slots == count)[:, None], len(power_set(count, self.model.max_overlap))
+            total = total + rows.sum() * self.criterion(logits[rows][:, :sets], classes[rows])
+        return total
+
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
         network, counted = self.model.network, batch["counted"]
         if self.unfrozen and network.encoder:
@@ -174,12 +179,12 @@ class SondTask(Task):
             embeddings, batch["voices"], batch["profiles"], batch["present"], self.model.max_overlap
         )
         logits, losses = network.logits_and_losses(inputs, batch["activity"], counted)
-        logits, classes = logits[counted], batch["classes"][counted]
         coding = power_set(batch["present"].shape[1], self.model.max_overlap)
         errors = frame_errors(
-            batch["activity"][counted].cpu().numpy(), coding.decode(logits.argmax(dim=1).cpu().numpy())
+            batch["activity"][counted].cpu().numpy(),
+            coding.decode(logits[counted].argmax(dim=1).cpu().numpy()),
         )
-        loss = functional.cross_entropy(logits, classes, reduction="sum") / max(len(classes), 1)
+        loss = self._summed_loss(logits, batch) / max(int(counted.sum()), 1)
         return sum(losses.values(), loss), {name: value.item() for name, value in losses.items()} | errors
 
     def _dev_counts(self, meeting: Meeting) -> np.ndarray:

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from frametk.data.acoustics import Noises
+from frametk.data.acoustics import Noises, Rooms
 from frametk.detection.classifier import Classifier
 from frametk.detection.settings import Frames
 from frametk.detection.task import FrameTask, OverlapTask
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.files import read_json
-from frametk.models.network import Shape, with_new_head
+from frametk.models.network import Shape
 from frametk.progress import say
 from frametk.training.chunks import StoredSet
-from frametk.workflows.steps.training import starting_network, train
+from frametk.workflows.steps.training import start, train
 
 # A smaller share of unlabelled frames is taken as slack between the labels of a task such as phones.
 _LEAST_BACKGROUND_SHARE = 0.002
@@ -57,24 +57,15 @@ def _train(
 ) -> None:
     extractor = sets[0].extractor
     shape = Shape.of(extractor, len(labels) + (exclusive and background))
-    network = starting_network(job, "frames", settings, shape)
+    outputs = {"labels": labels, "exclusive": exclusive, "background": background}
+    begun = start(job, "frames", settings, shape, outputs)
     window_seconds = settings.window_seconds or settings.train.chunk_seconds
-    if packed := job.config.start_from:
-        before = read_json(packed / "frames" / "frames.json")
-        window_seconds = before.pop("window_seconds")
-        starts_trained = before == {"labels": labels, "exclusive": exclusive, "background": background}
-        if not starts_trained:
-            say("  the classes are not the packed model's, so the output layer starts afresh")
-            network = with_new_head(network, shape)
-    else:
-        starts_trained = network.load_pretrained(settings.pretrained_from)
-    model = Classifier(network, extractor, window_seconds, labels, exclusive, background)
-    noises = (
-        Noises.listed_in(job.inputs["prepare"], extractor.sample_rate) if settings.waveform_augment else None
-    )
-    task = task_type(model, *sets, noises, settings)
-    task.starts_trained = starts_trained
-    train(job, settings, task)
+    if begun.packed:
+        window_seconds = read_json(begun.packed / "frames.json")["window_seconds"]
+    model = Classifier(begun.network, extractor, window_seconds, labels, exclusive, background)
+    prepared, rate = job.inputs["prepare"], extractor.sample_rate
+    noises = Noises.listed_in(prepared, rate) if settings.waveform_augment else None
+    train(job, settings, task_type(model, *sets, noises, settings, Rooms.listed_in(prepared, rate)), begun)
     model.save(job.out / "model")
 
 

@@ -15,9 +15,9 @@ from frametk.files import read_json
 from frametk.models.network import Shape
 from frametk.models.sond_base import SondNetwork
 from frametk.packing.packed import load_embedder
-from frametk.speaker.embedder import Embedder, NetworkEmbedder
+from frametk.speaker.embedder import NetworkEmbedder
 from frametk.training.chunks import StoredSet
-from frametk.workflows.steps.training import starting_network, train
+from frametk.workflows.steps.training import Start, start, train
 
 
 def stored_meetings(job: Job, *subsets: str) -> list[Meeting]:
@@ -35,39 +35,32 @@ def stored_meetings(job: Job, *subsets: str) -> list[Meeting]:
     return [meeting for meeting in meetings if meeting.heard]
 
 
-def _start_encoder(job: Job, network: SondNetwork, embedder: Embedder) -> NetworkEmbedder:
-    assert network.encoder
-    if not isinstance(embedder, NetworkEmbedder) or embedder.network.spec != network.spec["encoder"]:
-        raise UserError(
-            "This SOND's speech encoder starts from the speaker model, so speaker.from must be a ResNet with the "
-            "settings in speaker.model. Match them, or use sond/model=compact, which takes any embedder."
-        )
-    if not job.config.start_from:
-        network.encoder.load_state_dict(embedder.network.state_dict())
-    return embedder
-
-
 def run(job: Job) -> None:
     settings, size = job.config.sond, job.config.power_set
     assert settings and size
     embedder = load_embedder(job.inputs["speaker"] / "model", torch.device("cpu"), trust_code=True)
     shape = Shape.of(embedder.extractor, len(OverlapTask.LABELS))
-    network = cast(SondNetwork, starting_network(job, "sond", settings, shape))
+    own = embedder if isinstance(embedder, NetworkEmbedder) else None
+    begun = start(job, "sond", settings, shape, encoder=own.network if own else None)
+    network = cast(SondNetwork, begun.network)
     model = SondModel(network, settings.train.chunk_seconds, size.max_speakers, size.max_overlap)
-    started_from = _start_encoder(job, network, embedder) if network.encoder else None
     meetings = (stored_meetings(job, "train", "held_out"), stored_meetings(job, "dev"))
 
-    # A fine-tuned encoder has left the speaker model behind, so the stored embeddings no longer stand for it.
-    is_tuned = bool(job.config.start_from)
-    task = SondTask(model, *meetings, settings, started_from if is_tuned else None)
-    task.starts_trained = is_tuned
-    train(job, settings, task)
-    if started_from and settings.unfrozen_steps and not is_tuned:
-        task = SondTask(model, *meetings, settings, started_from)
-        task.starts_trained = True
-        optim = replace(settings.optim, lr=settings.optim.lr * settings.unfrozen_lr_share)
-        unfrozen = replace(
-            settings, optim=optim, train=replace(settings.train, steps=settings.unfrozen_steps)
+    # A new speech encoder is a frozen copy of the speaker model, so the stored embeddings stand for it.
+    # A packed one has been trained further, and must be run.
+    unfrozen = own if network.encoder else None
+    train(job, settings, SondTask(model, *meetings, settings, unfrozen if begun.packed else None), begun)
+    if unfrozen and settings.unfrozen_steps and not begun.packed:
+        further = replace(
+            settings,
+            optim=replace(settings.optim, schedule=None),  # it was made for train.steps
+            train=replace(settings.train, steps=settings.unfrozen_steps),
         )
-        train(replace(job, out=job.out / "unfrozen"), unfrozen, task)
+        begun = Start(network, is_trained=True, lr_share=settings.unfrozen_lr_share)
+        train(
+            replace(job, out=job.out / "unfrozen"),
+            further,
+            SondTask(model, *meetings, settings, unfrozen),
+            begun,
+        )
     model.save(job.out / "model")

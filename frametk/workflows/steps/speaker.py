@@ -7,18 +7,18 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.models.network import Shape
 from frametk.speaker.embedder import NetworkEmbedder
 from frametk.speaker.task import SpeakerSets, SpeakerTask
-from frametk.workflows.steps.training import starting_network, train
+from frametk.workflows.steps.training import start, train
 
 _WINDOW_SECONDS = 10.0
 
 
 def run(job: Job) -> None:
-    settings, packed = job.config.speaker, job.config.start_from
+    settings = job.config.speaker
     assert settings
     extractor = FeatureExtractor.load(job.inputs["voice_cmvn"])
-    network = starting_network(job, "speaker", settings, Shape.of(extractor))
+    begun = start(job, "speaker", settings, Shape.of(extractor))
     model = NetworkEmbedder(
-        network, FeatureExtractor.load(packed / "speaker") if packed else extractor, _WINDOW_SECONDS
+        begun.network, FeatureExtractor.load(begun.packed) if begun.packed else extractor, _WINDOW_SECONDS
     )
     rate, prepared = model.extractor.sample_rate, job.inputs["prepare"]
     voices = SpeakerSets(
@@ -27,7 +27,6 @@ def run(job: Job) -> None:
     task = SpeakerTask(
         model, voices, Noises.listed_in(prepared, rate), Rooms.listed_in(prepared, rate), settings
     )
-    task.starts_trained = bool(packed)
-    if train(job, settings, task) or not packed:
+    if train(job, settings, task, begun).best_step or not begun.is_trained:
         task.refit_last_layer()
     model.save(job.out / "model")
