@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from frametk.audio import amplitude
+from frametk.audio.samples import amplitude
 from frametk.audio.spool import Spool
 
 FRAME_SECONDS = 0.1

@@ -5,13 +5,17 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from frametk.audio import as_int16, open_audio, wav_writer
+from frametk.audio import AudioFile, as_int16, wav_writer, with_audio
 from frametk.data.corpus import Reading
 from frametk.errors import UserError
 from frametk.formats.kaldi import Command, read_audio_sources, read_wav_scp
 from frametk.progress import parallel_map
 
-_BLOCK_FRAMES = 1 << 18
+
+def _copy(audio: AudioFile, target: Path) -> None:
+    with wav_writer(target, audio.sample_rate, audio.channels) as write:
+        for block in audio.blocks():
+            write(as_int16(block))
 
 
 def _run(command: Command, target: Path) -> str | None:
@@ -29,12 +33,7 @@ def _run(command: Command, target: Path) -> str | None:
             reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             return f"the command failed with status {done.returncode} ({reason}). Try it in {command.folder}."
         try:  # written anew, since a header that went through a pipe seldom has the right length
-            with (
-                open_audio(Path(output.name)) as audio,
-                wav_writer(target, audio.samplerate, audio.channels) as write,
-            ):
-                while len(block := audio.read(_BLOCK_FRAMES, "float32")):
-                    write(as_int16(block))
+            with_audio(Path(output.name), lambda audio: _copy(audio, target))
         except UserError:
             return "the command's output is not audio. Make it write WAV to standard output."
     return None

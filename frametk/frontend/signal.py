@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from frametk.audio import mono_blocks, open_audio, resampled
+from frametk.audio import resampled, with_audio
 from frametk.audio.levels import level_gain
 from frametk.audio.spool import Spool
 from frametk.frontend.extractor import FeatureExtractor
@@ -65,10 +65,10 @@ class Signal:
     def from_file(
         cls, path: Path, extractor: FeatureExtractor, channel: int | None = None, level: bool = False
     ) -> Self:
-        """One channel, counted from 1, or else the mean of all. The file is decoded once."""
-        with open_audio(path) as file:
-            blocks = resampled(mono_blocks(file, path, channel), file.samplerate, extractor.sample_rate)
-            return cls(Spool(blocks), extractor, level)
+        """One channel, counted from 1, or else the mean of all."""
+        rate = extractor.sample_rate
+        samples = with_audio(path, lambda file: Spool(resampled(file.mono(channel), file.sample_rate, rate)))
+        return cls(samples, extractor, level)
 
     @classmethod
     def from_array(

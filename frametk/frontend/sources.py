@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from frametk.audio import HIGHEST_RATE, LOWEST_RATE
+from frametk.audio.channels import Polarity
 from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Signal
@@ -17,6 +18,7 @@ from frametk.frontend.signal import Signal
 Audio = str | os.PathLike[str] | ArrayLike
 
 _LONGEST_CHANNEL_AXIS = 64  # so that the other axis is surely time
+_BLOCK_SAMPLES = 1 << 16
 _LOUDEST_FLOAT = 16.0  # 24 dB over full scale; more is taken for samples on an integer scale
 _ZERO_AND_FULL_SCALE = {"uint8": (128, 2**7), "int8": (0, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}
 
@@ -57,6 +59,16 @@ def _by_channel(array: np.ndarray) -> np.ndarray:
     return array if len(array) >= array.shape[1] else array.T
 
 
+def _upright(array: np.ndarray) -> np.ndarray:
+    """(samples, channels), with inverted channels put right as they are in a file."""
+    polarity = Polarity(array.shape[1])
+    polarity.listen(array[first : first + _BLOCK_SAMPLES] for first in range(0, len(array), _BLOCK_SAMPLES))
+    if (signs := polarity.signs()).min() > 0:
+        return array
+    zero, full_scale = _ZERO_AND_FULL_SCALE.get(array.dtype.name, (0, 1))
+    return (array.astype(np.float32) - zero) * (signs / full_scale)
+
+
 def as_mono(array: np.ndarray, channel: int | None) -> np.ndarray:
     """(samples, channels) as a new float32 array with full scale at 1: one channel, or else the mean of all."""
     if channel is not None and channel not in range(1, array.shape[1] + 1):
@@ -91,6 +103,8 @@ class Source:
             raise UserError(
                 "These int32 samples all fit 16 bits, so their scale is unclear. Give int16 or floats."
             )
+        if channel is None and array.shape[1] > 1:
+            array = _upright(array)
         return cls(as_mono(array, channel), checked_rate(sample_rate))
 
     def __str__(self) -> str:

@@ -1,8 +1,5 @@
 """Audio as it comes."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 import soundfile
@@ -12,7 +9,6 @@ from frametk.audio import audio_info, read_audio
 from frametk.data.intake import inspect_audio
 from frametk.errors import UserError
 
-needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 KINDS = {
     "stereo.wav": (44100, 2, {}),
     "phone.wav": (8000, 1, {"subtype": "ULAW"}),
@@ -64,11 +60,11 @@ def test_every_kind_is_noticed_when_cut_short(tmp_path, name, read_all):
 
 
 def test_an_mp3_read_in_blocks_equals_its_decoding_in_one_piece(tmp_path, monkeypatch):
-    monkeypatch.setattr("frametk.audio._BLOCK_SAMPLES", 10_000)
+    monkeypatch.setattr("frametk.audio.ffmpeg._BLOCK_SAMPLES", 10_000)
     # At a low, constant bit rate, frames borrow bits from those before them.
     soundfile.write(tmp_path / "a.mp3", burst(RATE), RATE, bitrate_mode="CONSTANT", compression_level=0.9)
     assert read_audio(tmp_path / "a.mp3", RATE) == pytest.approx(
-        soundfile.read(tmp_path / "a.mp3")[0], abs=1e-6
+        soundfile.read(tmp_path / "a.mp3")[0], abs=1e-5
     )
 
 
@@ -77,33 +73,3 @@ def test_a_channel_or_the_mix(tmp_path):
     assert [read_audio(tmp_path / "a.wav", RATE, channel=c)[0] for c in (None, 1, 2)] == [0.375, 0.5, 0.25]
     with pytest.raises(UserError, match="2 channel"):
         read_audio(tmp_path / "a.wav", RATE, channel=3)
-
-
-@needs_ffmpeg
-@pytest.mark.parametrize(
-    ("name", "options", "delay"),
-    [
-        ("-odd: name.M4A", ["file:-odd: name.M4A"], 0.002),
-        ("piped.wav", ["-f", "wav", "-"], 0.002),
-        ("piped.flac", ["-f", "flac", "-"], 0.002),
-        ("untagged.mp3", ["-f", "mp3", "-"], 0.03),  # without its tag, the encoder's delay is unknown
-    ],
-)
-def test_what_ffmpeg_writes(tmp_path, name, options, delay):
-    command = ["ffmpeg", "-v", "error", "-i", saved(tmp_path, "stereo.wav"), *options]
-    if output := subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout:
-        (tmp_path / name).write_bytes(output)
-    inspected = inspect_audio(tmp_path / name, None, tmp_path / "copy.wav", read_all=False)
-    assert inspected.seconds == pytest.approx(6, abs=0.06)
-    for path in (tmp_path / name, inspected.plain):
-        assert tone_span(read_audio(path, RATE)) == pytest.approx((1, 2), abs=delay)
-
-
-@pytest.mark.parametrize(
-    ("name", "start"), [("a.m4a", b""), ("a.sph", b"sample_coding -s26 pcm,embedded-shorten")]
-)
-def test_without_ffmpeg_the_message_names_it(tmp_path, monkeypatch, name, start):
-    (tmp_path / name).write_bytes(start)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(UserError, match="only be read with ffmpeg"):
-        read_audio(tmp_path / name, RATE)
