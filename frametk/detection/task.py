@@ -73,7 +73,7 @@ class FrameTask(Task):
         self.criterion = frame_criterion(self.name, settings, model.exclusive, weights)
 
     def _sources(self, activity: np.ndarray) -> np.ndarray:
-        """What adds up when two chunks are mixed."""
+        """(frames, sources) counts, which can be added when two chunks are mixed."""
         return activity.astype(int)
 
     def _targets(self, sources: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ class FrameTask(Task):
         return sources > 0
 
     def _sources_at(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
-        """NaN where the recording is not labelled, which then holds for any mixture with it."""
+        """NaN where the recording is not labelled, so that a mixture with it has no label there either."""
         sources = self._sources(self.train.activity(recording, seconds))
         return np.where(recording.labelled(seconds)[:, None], sources, np.nan)
 
@@ -191,7 +191,7 @@ class FrameTask(Task):
         return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp(min=1e-6), {}
 
     def _decisions(self, probabilities: np.ndarray) -> np.ndarray:
-        """(rules, frames, labels) booleans: what each rule that dev tries makes of the probabilities."""
+        """(rules, frames, labels) booleans. A rule is a threshold, or taking the most likely class."""
         if not self.model.exclusive:
             return probabilities[None] >= 0.5
         best = probabilities.max(axis=1, keepdims=True)

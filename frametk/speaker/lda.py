@@ -1,14 +1,14 @@
-"""An embedder's last layer, fitted in closed form once training is over.
+"""Linear discriminant analysis (LDA), which replaces an embedder's last layer once training is over.
 
-The trained layer serves the training speakers, whom the network knows too well. A shrunk linear discriminant
-analysis of the layer before it keeps more of what tells new people apart.
+The trained layer is fitted to the training speakers. LDA of the layer before it, with shrinkage, keeps more of
+what tells new people apart.
 """
 
 import torch
 from torch import Tensor, nn
 
-_SHRINKAGE = 0.6  # of the scatter within speakers, towards an even one
-_TOTAL_SCATTER_SHARE = 0.1  # ranks the directions that few speakers leave open
+_SHRINKAGE = 0.6  # of the within-speaker covariance, towards a multiple of the identity
+_TOTAL_SCATTER_SHARE = 0.1  # orders the directions beyond the number of speakers, where LDA has no preference
 
 
 @torch.no_grad()

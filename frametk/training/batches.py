@@ -58,7 +58,7 @@ class Batches(Dataset[Made]):
         )
 
     def _in_rounds(self, jobs: int) -> Iterator[Made]:
-        """The workers know only of one round at a time, so they rest while the network has the cores."""
+        """A few batches at a time. The workers get no more to prefetch, so they leave the cores to the network."""
         numbers, size, current = range(len(self)), _ROUND_BATCHES_PER_JOB * jobs, list[int]()
         loader = self._loader(current, jobs)
         for first in numbers[::size]:

@@ -56,6 +56,18 @@ def test_two_processes_match_one(recipe, frametk):
     assert outcome(together) == outcome(alone) and all(outcome(alone))
     assert len(together) == len(alone)  # so there is one TensorBoard log
     assert log.count("by 2 processes") == log.count("keeping") == log.count("accumulation=4 would") == 1
+    assert "Warning" not in log, log
+
+
+@pytest.mark.slow
+def test_a_process_without_a_batch_changes_nothing(recipe, frametk):
+    settings = ["osd.optim.lr_shares={stem:0}", "osd.criterion={_target_:torch.nn.BCEWithLogitsLoss}"]
+    run_through(frametk, recipe, [6], *settings)
+    alone = take_output(recipe, "frames")
+    stage = start_stage(recipe, "6", *settings)
+    log = stage.communicate(timeout=600)[1]
+    assert stage.returncode == 0 and "1 of them will stand idle" in log, log
+    assert outcome(take_output(recipe, "frames")) == outcome(alone)
 
 
 @pytest.mark.slow

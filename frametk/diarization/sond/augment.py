@@ -1,4 +1,4 @@
-"""ProfileAug (Du et al., 2023): the faults of a first pass, made on purpose in training."""
+"""ProfileAug (Du et al., 2023): training profiles get the faults that clustering gives real ones."""
 
 from typing import NamedTuple
 
