@@ -4,6 +4,7 @@ Every exchange begins with `gather`, so a process that fails can put its error i
 that is, and nobody is left waiting.
 """
 
+import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -92,6 +93,8 @@ def check_device(device: str, processes: int) -> bool:
 @contextmanager
 def joined(device: str) -> Iterator[None]:
     """Join torchrun's other processes. A user's error in any of them is raised in the first alone."""
+    # Imported later, as the optimisers do, this keeps the group alive. Its threads may then abort the exit.
+    importlib.import_module("torch.distributed.nn")
     if on_gpus := check_device(device, int(os.environ["LOCAL_WORLD_SIZE"])):
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=_LONGEST_WAIT)

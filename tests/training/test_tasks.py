@@ -1,5 +1,6 @@
 """Losses, augmentation and starting weights, in the four tasks as the steps build them."""
 
+import copy
 import json
 import shutil
 from dataclasses import replace
@@ -80,22 +81,20 @@ def test_torchs_binary_loss_gets_the_positive_weight(trainer_of):
 
 def test_torchs_cross_entropy_gets_the_class_weights_and_a_binary_loss_needs_sigmoids(trainer_of):
     overlap = trainer_of("osd").task
-    model = replace(overlap.model, exclusive=True, background=False)  # its classes are the three voices
+    two = copy.copy(overlap.train)
+    two.labelled_activity = lambda: [np.array([[1, 0]] * 6 + [[0, 1]] * 3 + [[0, 0]], bool)]
+    model = replace(overlap.model, labels=["a", "b"], exclusive=True)
 
     def task(criterion, balance):
         overrides = f"events.criterion={{{criterion}}}", f"events.loss.balance={balance}"
         settings = config_of("events", *overrides, "events.waveform_augment=null").events
-        return FrameTask(model, overlap.train, overlap.dev, None, settings)
+        return FrameTask(model, two, overlap.dev, None, settings)
 
-    weighted = task(CE, "class_weights")
-    batch = weighted.batch(np.random.default_rng(0))
-    classes = torch.randint(3, batch["targets"].shape[:2])
-    batch["targets"] = functional.one_hot(classes, 3).float()
-    weights = (
-        1 / torch.tensor(1 + np.concatenate(list(overlap.train.labelled_activity())).sum(axis=0)).float()
-    )
-    logits = model.network(batch["inputs"]).mT
-    torch.testing.assert_close(weighted.loss(batch)[0], functional.cross_entropy(logits, classes, weights))
+    inputs, classes = torch.randn(2, 40, 80), torch.arange(20).reshape(2, 10) % 3
+    batch = {"inputs": inputs, "targets": functional.one_hot(classes)[..., 1:].float()}
+    weights = 1 / torch.tensor([2.0, 7.0, 4.0])  # each class's frames, plus one
+    expected = functional.cross_entropy(model.network(inputs).mT, classes, weights)
+    torch.testing.assert_close(task(CE, "class_weights").loss(batch)[0], expected)
     with pytest.raises(UserError, match=r"set events\.loss\.output=sigmoid"):
         task(BCE, "none")
 
