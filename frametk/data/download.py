@@ -1,6 +1,7 @@
 """Fetching and unpacking a corpus. What is fetched stays in `downloads`, where a copy put by hand serves too."""
 
 import gzip
+import hashlib
 import lzma
 import posixpath
 import shutil
@@ -12,6 +13,8 @@ from pathlib import Path
 
 import requests
 from filelock import FileLock
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from frametk.errors import UserError
 from frametk.files import OUTPUT_MARKER
@@ -19,7 +22,16 @@ from frametk.progress import say, track
 
 _MEGABYTE = 1 << 20
 _CHUNK_BYTES = 1 << 16
-_TIMEOUT_SECONDS = 60
+_TIMEOUT_SECONDS = 10, 60  # to connect, and between bytes
+# After 0, 1, 2 and 4 s. A machine without a network should hear so at once, so connecting is only tried twice.
+_RETRY = Retry(
+    4,
+    connect=1,
+    backoff_factor=0.5,
+    status_forcelist=(429, 500, 502, 503, 504),
+    respect_retry_after_header=False,
+)
+_FRUITLESS_TRANSFERS = 3  # in a row. Retry does not see a body that stops short
 _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
 _LONGEST_LINK_BYTES = 4096
 # RuntimeError is for a zip file's encryption or compression method, and KeyError for a tar file's link to nothing.
@@ -33,17 +45,17 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _continue(url: str, partial: Path, version: Path) -> None:
+def _continue(session: requests.Session, url: str, partial: Path, version: Path) -> None:
     """Add what `partial` lacks. `version` holds the server's tag, so that two versions are never joined."""
     headers = {"Accept-Encoding": "identity"}
     if have := _size(partial):
         headers["Range"] = f"bytes={have}-"
         if _size(version):
             headers["If-Range"] = version.read_text()
-    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+    with session.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
         if have and response.status_code == _RANGE_NOT_SATISFIABLE:
             partial.unlink()
-            return _continue(url, partial, version)
+            return _continue(session, url, partial, version)
         response.raise_for_status()
         if "text/html" in response.headers.get("Content-Type", ""):
             raise requests.RequestException("the server sent a web page, perhaps one to log in on")
@@ -61,10 +73,31 @@ def _continue(url: str, partial: Path, version: Path) -> None:
             file.writelines(track(chunks, "Downloading", total, done))
 
 
-def fetch(url: str, downloads: Path, name: str | None = None) -> Path:
+def _transfer(url: str, partial: Path, version: Path) -> None:
+    with requests.Session() as session:
+        session.mount(url.partition("//")[0] + "//", HTTPAdapter(max_retries=_RETRY))
+        most, fruitless = _size(partial), 0
+        while True:
+            try:
+                return _continue(session, url, partial, version)
+            except requests.RequestException as error:
+                fruitless, most = (fruitless + 1) * (_size(partial) <= most), max(most, _size(partial))
+                may_pass = not fruitless or isinstance(error, requests.exceptions.ChunkedEncodingError)
+                if not may_pass or fruitless == _FRUITLESS_TRANSFERS:
+                    raise
+
+
+def _matches(path: Path, sha256: str | None) -> bool:
+    with path.open("rb") as file:
+        return not sha256 or hashlib.file_digest(file, "sha256").hexdigest() == sha256.lower()
+
+
+def fetch(url: str, downloads: Path, name: str | None = None, sha256: str | None = None) -> Path:
     """The file `name` below `downloads`. A broken transfer carries on, at once and in the next run."""
     target = downloads / (name or url.rsplit("/", 1)[-1])
     if target.is_file():
+        if not _matches(target, sha256):
+            raise UserError(f"{target} does not have the SHA-256 {sha256}. Delete it and run again.")
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
     (downloads / OUTPUT_MARKER).touch()
@@ -72,18 +105,20 @@ def fetch(url: str, downloads: Path, name: str | None = None) -> Path:
         target.with_name(f".{target.name}.{end}") for end in ("partial", "version", "lock")
     )
     with FileLock(lock):
-        while not target.is_file():
-            before = _size(partial)
-            try:
-                _continue(url, partial, version)
-                partial.replace(target)
-            except requests.RequestException as error:
-                if _size(partial) <= before:
-                    raise UserError(
-                        f"The download failed ({error}). Run again to carry on from here, or fetch {url} by hand "
-                        f"and save it as {target}, or give an unpacked copy in corpus.dir (or "
-                        "corpus.references, corpus.noise_dir or corpus.rir_dir, for those)."
-                    ) from error
+        if target.is_file():  # another process has fetched it
+            return target
+        try:
+            _transfer(url, partial, version)
+            if not _matches(partial, sha256):
+                partial.unlink()
+                raise requests.RequestException(f"what came does not have the SHA-256 {sha256}")
+        except requests.RequestException as error:
+            raise UserError(
+                f"The download failed ({error}). Run again to carry on from here, or fetch {url} by hand "
+                f"and save it as {target}, or give an unpacked copy in corpus.dir (or "
+                "corpus.references, corpus.noise_dir or corpus.rir_dir, for those)."
+            ) from error
+        partial.replace(target)
         version.unlink(missing_ok=True)
     return target
 
@@ -111,8 +146,10 @@ def _unzip(archive: Path, into: Path) -> None:
         zipped.extractall(into)
 
 
-def fetch_and_unpack(url: str, downloads: Path, into: Path, name: str | None = None) -> None:
-    archive = fetch(url, downloads, name)
+def fetch_and_unpack(
+    url: str, downloads: Path, into: Path, name: str | None = None, sha256: str | None = None
+) -> None:
+    archive = fetch(url, downloads, name, sha256)
     say(f"  Unpacking {archive.name}")
     try:
         if archive.suffix.lower() == ".zip":
@@ -126,7 +163,7 @@ def fetch_and_unpack(url: str, downloads: Path, into: Path, name: str | None = N
         ) from error
 
 
-def unpacked(url: str, downloads: Path, name: str | None = None) -> Path:
+def unpacked(url: str, downloads: Path, name: str | None = None, sha256: str | None = None) -> Path:
     """An archive's contents, unpacked once beside it, for what every experiment shares."""
     archive = name or url.rsplit("/", 1)[-1]
     folder = downloads / f"{archive}.unpacked"
@@ -136,6 +173,6 @@ def unpacked(url: str, downloads: Path, name: str | None = None) -> Path:
             if not folder.is_dir():
                 draft = downloads / f".{folder.name}"
                 shutil.rmtree(draft, ignore_errors=True)
-                fetch_and_unpack(url, downloads, draft, archive)
+                fetch_and_unpack(url, downloads, draft, archive, sha256)
                 draft.rename(folder)
     return folder

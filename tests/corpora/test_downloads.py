@@ -1,5 +1,6 @@
 """Against local servers that misbehave."""
 
+import hashlib
 import zipfile
 
 import numpy as np
@@ -31,18 +32,18 @@ def flaky(sends, requests, body=BODY, tag='"1"', takes_ranges=True):
 
 def test_a_broken_transfer_carries_on_at_once_and_in_the_next_run(tmp_path):
     requests = []
-    with serving(tmp_path, flaky([2**17, 2**16, 0], requests)) as url:
+    with serving(tmp_path, flaky([2**17, 2**16, 0, 0, 0], requests)) as url:
         with pytest.raises(UserError, match=r"file\.bin by hand"):
             fetch(f"{url}/file.bin", tmp_path)
         assert not (tmp_path / "file.bin").exists()
         assert fetch(f"{url}/file.bin", tmp_path).read_bytes() == BODY
         fetch(f"{url}/file.bin", tmp_path)
-    assert requests == [0, 2**17, 3 * 2**16, 3 * 2**16]
+    assert requests == [0, 2**17, *[3 * 2**16] * 4]
 
 
 @pytest.mark.parametrize("second", [{"body": BODY[::-1], "tag": '"2"'}, {"takes_ranges": False}])
 def test_a_part_is_not_joined_to_what_does_not_continue_it(tmp_path, second):
-    with serving(tmp_path, flaky([2**17, 0], [])) as url, pytest.raises(UserError):
+    with serving(tmp_path, flaky([2**17, 0, 0, 0], [])) as url, pytest.raises(UserError):
         fetch(f"{url}/file.bin", tmp_path)
     with serving(tmp_path, flaky([], [], **second)) as url:
         assert fetch(f"{url}/file.bin", tmp_path).read_bytes() == second.get("body", BODY)
@@ -52,7 +53,32 @@ def test_a_server_that_always_stops_short_is_given_up(tmp_path):
     requests = []
     with serving(tmp_path, flaky([2**17] * 9, requests, takes_ranges=False)) as url, pytest.raises(UserError):
         fetch(f"{url}/file.bin", tmp_path)
-    assert len(requests) == 2
+    assert len(requests) == 4
+
+
+def test_a_busy_server_and_dropped_connections_are_tried_again(tmp_path):
+    troubles = [503, "no answer"]
+
+    class Handler(flaky([100], [])):
+        def do_GET(self):
+            if not troubles:
+                super().do_GET()
+            elif troubles.pop(0) == 503:
+                self.send_error(503)
+
+    with serving(tmp_path, Handler) as url:
+        assert fetch(f"{url}/file.bin", tmp_path).read_bytes() == BODY
+
+
+def test_a_file_with_another_checksum_is_not_used(tmp_path):
+    right = hashlib.sha256(BODY).hexdigest()
+    with serving(tmp_path, flaky([], [], body=BODY[::-1])) as url, pytest.raises(UserError, match="SHA-256"):
+        fetch(f"{url}/file.bin", tmp_path, sha256=right)
+    with serving(tmp_path, flaky([], [])) as url:
+        assert fetch(f"{url}/file.bin", tmp_path, sha256=right).read_bytes() == BODY
+        (tmp_path / "file.bin").write_bytes(b"put by hand")
+        with pytest.raises(UserError, match=r"file\.bin does not have the SHA-256"):
+            fetch(f"{url}/file.bin", tmp_path, sha256=right)
 
 
 @pytest.mark.parametrize(("status", "reason"), [(401, "401"), (200, "web page")])
