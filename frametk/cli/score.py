@@ -30,7 +30,7 @@ def _score(args: argparse.Namespace) -> int:
         from frametk.report.provenance import provenance
 
         print(
-            json.dumps(scores | {"provenance": provenance()}, indent=2, ensure_ascii=False, allow_nan=False)
+            json.dumps({**scores, "provenance": provenance()}, indent=2, ensure_ascii=False, allow_nan=False)
         )
     else:
         print(events_text(scores) if args.events else diarization_text(scores))

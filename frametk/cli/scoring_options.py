@@ -11,6 +11,7 @@ from frametk.report.protocol import REGIONS, unpaired_warnings
 if TYPE_CHECKING:
     from frametk.report.summary import Summary
     from frametk.scoring.recordings import Annotations, Uem
+    from frametk.scoring.schema import DiarizationScores, EventScores
 
 _DER_DEFAULTS = {"collar": 0.0, "skip_overlap": False, "region": "all"}
 _EVENT_DEFAULTS = {"time_unit": "seconds", "sample_rate": None}
@@ -72,7 +73,7 @@ class ScoredFiles(NamedTuple):
     reference: "Annotations"
     hypothesis: "Annotations"
     uem: "Uem | None"
-    scores: dict[str, Any]
+    scores: "DiarizationScores | EventScores"
 
 
 def _align(reference: dict[str, list], hypothesis: dict[str, list], rename: bool) -> dict[str, list]:
@@ -102,6 +103,7 @@ def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
     if not output.is_dir():
         hypothesis = _align(reference, hypothesis, rename=args.events and not args.reference.is_dir())
     uem = read_uem(args.uem, args.encoding) if args.uem else None
+    scores: DiarizationScores | EventScores
     if args.events:
         from frametk.scoring.events import score_events
 
@@ -113,12 +115,12 @@ def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
     return ScoredFiles(reference, hypothesis, uem, scores)
 
 
-def summary_of(args: argparse.Namespace, scores: dict[str, Any]) -> "Summary":
+def summary_of(args: argparse.Namespace, scores: "DiarizationScores | EventScores") -> "Summary":
     from frametk.report.summary import DiarizationSummary, EventSummary
 
     return EventSummary(scores) if args.events else DiarizationSummary(scores)
 
 
-def warn_of_unpaired(scores: dict[str, Any], prefix: str = "") -> None:
+def warn_of_unpaired(scores: "DiarizationScores | EventScores", prefix: str = "") -> None:
     for warning, recordings in unpaired_warnings(scores).items():
         say(f"{prefix}{warning}: {', '.join(recordings)}")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from frametk.scoring.schema import DiarizationProtocol, EventProtocol, FrameProtocol
+    from frametk.scoring.schema import DiarizationProtocol, EventProtocol, FrameProtocol, Scores
 
 REGIONS = {
     "all": "whole recordings",
@@ -42,7 +42,7 @@ def oracle_inputs(oracle: Mapping[str, Any]) -> str:
     return ", ".join(key.replace("_", " ") for key, used in oracle.items() if used) or "none"
 
 
-def unpaired_warnings(scores: Mapping[str, Any]) -> dict[str, list[str]]:
+def unpaired_warnings(scores: "Scores") -> dict[str, list[str]]:
     """The recordings that were not scored in the usual way, under what happened to them."""
     left_out, unknown = set(scores["not_scored"]), set(scores["only_in_hypothesis"])
     warnings = {

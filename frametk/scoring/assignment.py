@@ -1,4 +1,8 @@
-"""Optimal one-to-one assignment. Importing scipy's takes longer than scoring a corpus."""
+"""Optimal one-to-one assignment.
+
+scipy has one, but importing it takes `frametk score der` on AMI's test set from 0.30 to 0.55 s of CPU time, which is
+under twice the speed of md-eval.pl (0.95 s).
+"""
 
 import numpy as np
 

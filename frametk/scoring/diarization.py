@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from frametk.scoring.detection import DetectionCounts, f1_ratio, mask_counts
 from frametk.scoring.jer import jaccard_errors
 from frametk.scoring.pieces import Comparison
 from frametk.scoring.recordings import Annotations, Uem, scored_regions, unpaired
+
+if TYPE_CHECKING:
+    from frametk.scoring.schema import DiarizationScores
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def score_diarization(
     collar_seconds: float = 0.0,
     skip_overlap: bool = False,
     region: Literal["all", "reference"] = "all",
-) -> dict[str, Any]:
+) -> "DiarizationScores":
     """Score the reference's recordings or, with a UEM, those that it lists. The others are named.
 
     A recording that one side lacks is silent on that side. A rate without reference speech is None.
@@ -106,7 +109,7 @@ def score_diarization(
         tallies[name] = _tally(comparison, skip_overlap)
     files = {name: _file_scores(tally) for name, tally in tallies.items()}
     miscounts = [abs(tally.system_speakers - tally.reference_speakers) for tally in tallies.values()]
-    return {
+    scores = {
         "overall": {
             **_pooled(tallies.values()),
             "recordings": len(tallies),
@@ -122,3 +125,4 @@ def score_diarization(
         },
         **unpaired(reference, hypothesis, regions),
     }
+    return cast("DiarizationScores", scores)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from statistics import fmean, median
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,6 +17,9 @@ from frametk.scoring.detection import DetectionCounts, span_counts
 from frametk.scoring.pieces import Pieces, bounds_of
 from frametk.scoring.recordings import Annotations, Uem, scored_regions, unpaired
 from frametk.timeline import FrameGrid, Span, Turn, clip_turns, labels_of, merge_spans
+
+if TYPE_CHECKING:
+    from frametk.scoring.schema import EventScores
 
 BACKGROUND = "(background)"
 MEASURES = ("frame", "segment", "event")
@@ -145,7 +148,7 @@ def score_events(
     hypothesis: Annotations,
     durations: Mapping[str, float] | None = None,
     uem: Uem | None = None,
-) -> dict[str, Any]:
+) -> "EventScores":
     """Score the reference's recordings or, with a UEM, those that it lists. The others are named.
 
     `durations` adds the background after each recording's last event to the confusion matrix, and changes
@@ -190,7 +193,7 @@ def score_events(
         overall |= {f"{measure}_{rate}": value for rate, value in pooled.as_dict().items()}
         overall[f"macro_{measure}_f1"] = fmean(own.f1 for own in by_class.values()) if labels else 0.0
     overall["median_onset_error_seconds"] = round(median(onset_errors), 6) if onset_errors else None
-    return {
+    scores = {
         "overall": overall,
         "intervals": ratio_intervals(event_ratios(files)),
         "files": files,
@@ -212,3 +215,4 @@ def score_events(
         },
         **unpaired(reference, hypothesis, regions),
     }
+    return cast("EventScores", scores)

@@ -3,7 +3,7 @@
 The `...Counts` hold what every figure can be made from again, which is what a comparison reads back.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -62,6 +62,25 @@ class ClassCounts(Stored):
 class EventCounts(Stored):
     files: Annotated[dict[str, dict[str, ClassCounts]], Field(min_length=1)]
     protocol: EventProtocol
+
+
+class Scores(Stored):
+    """What both scorers give. docs/scoring.md lists the figures."""
+
+    overall: dict[str, Any]
+    intervals: dict[str, list[float] | None]
+    only_in_reference: list[str]
+    only_in_hypothesis: list[str]
+    not_scored: list[str]
+
+
+class DiarizationScores(DiarizationCounts, Scores):
+    pass
+
+
+class EventScores(EventCounts, Scores):
+    classes: dict[str, dict[str, Any]]
+    confusion: dict[str, list[Any]]
 
 
 class Identified(Stored):

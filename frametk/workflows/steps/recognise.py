@@ -20,6 +20,7 @@ from frametk.files import read_json, write_json
 from frametk.models.device import choose_device
 from frametk.packing.packed import Pauses, SpeakerModel, load_embedder
 from frametk.progress import track
+from frametk.scoring.schema import Identified
 from frametk.scoring.verification import ScoredTrials, all_pairs
 from frametk.speaker.embedder import Embedder, NetworkEmbedder, embed_excerpts, embed_speech
 from frametk.speaker.filters import inspect_filters
@@ -55,14 +56,14 @@ def _identify(model: SpeakerModel, voices: Sequence[Voice], chunk_seconds: float
             ]
             guesses, _ = model.gallery.closest(embed_excerpts(model.embedder, chunks))
             rows.append(
-                {
-                    "utterance": utterance.id,
-                    "speaker": voice.speaker,
-                    "named": named,
-                    "score": float(score),
-                    "chunks": len(guesses),
-                    "wrong_chunks": len(guesses) - guesses.count(voice.speaker),
-                }
+                Identified(
+                    utterance=utterance.id,
+                    speaker=voice.speaker,
+                    named=named,
+                    score=float(score),
+                    chunks=len(guesses),
+                    wrong_chunks=len(guesses) - guesses.count(voice.speaker),
+                )
             )
     write_json(folder / "identified.json", rows)
 

@@ -141,7 +141,7 @@ def _score_systems(data: _DecodedSet, tuned: TunedSystems, protocol: dict[str, A
         found = read_rttm(data.folder / f"{name}.rttm", OWN_ENCODING)
         outputs[name] = {recording: found.get(recording, []) for recording in reference}
         scores = diarization.score_diarization(reference, outputs[name], data.uem, **protocol)
-        systems[name] = scores | {"oracle": tuned["oracle"][name]}
+        systems[name] = {**scores, "oracle": tuned["oracle"][name]}
     summary = SystemsSummary(
         {
             "systems": systems,
