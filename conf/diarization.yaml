@@ -5,6 +5,7 @@ defaults:
   - speaker: default
   - osd: default
   - sond: default
+  - diarize: default
   - _self_
 
 voices:
@@ -15,14 +16,6 @@ voices:
 power_set:
   max_speakers: 16  # slots in a window; a recording may have more speakers
   max_overlap: 4  # voices at once
-
-diarize:
-  sond_passes: 2  # each after the first takes its profiles from the one before
-  # With any of these, the results get one more system, which is given that input. The packed model is the same.
-  oracle_speech: false  # speech regions from the reference
-  oracle_speaker_count: false
-  speech_from: []  # another system's RTTM files or folders, for every dev and test recording
-  first_pass_from: []  # likewise; its speakers replace the clustering
 
 score:
   collar_seconds: 0.0  # on each side of every reference boundary

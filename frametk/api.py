@@ -1,6 +1,7 @@
 """A packed model for programs. The commands that run a model go through this too."""
 
 import copy
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +14,13 @@ from frametk.detection.decoding import Event
 from frametk.detection.live_events import EventStream
 from frametk.detection.settings import Detect
 from frametk.diarization.naming import with_enrolled_names
-from frametk.diarization.pipeline import Given, diarize
+from frametk.diarization.pipeline import Diarizer, Given
 from frametk.errors import UserError
-from frametk.frontend.signal import Signal
 from frametk.frontend.sources import Audio, Source
 from frametk.models.device import choose_device
-from frametk.packing.packed import Diarizer, PackedModel, SpeakerModel, open_model
+from frametk.models.threads import threads
+from frametk.packing.opening import Location, open_model
+from frametk.packing.packed import PackedModel, SpeakerModel
 from frametk.speaker.embedder import embed_speech
 from frametk.speaker.gallery import Gallery, files_by_person
 from frametk.timeline import Turn
@@ -64,23 +66,37 @@ def _turns(given: Sequence[tuple[float, float, str]] | None) -> list[Turn] | Non
 class Model:
     """Audio is a path, or an array with its `sample_rate`. `channel` counts from 1; the default is the mean."""
 
-    def __init__(self, path: str | os.PathLike[str], device: str = "auto", trust_code: bool = False) -> None:
-        self.path = Path(path)
-        self._frames, self._speakers = open_model(self.path, choose_device(device), trust_code)
+    def __init__(
+        self,
+        path: Location | None = None,
+        device: str = "auto",
+        trust_code: bool = False,
+        embedder: Location | None = None,
+        jobs: int | None = None,
+    ) -> None:
+        self.jobs = checked(jobs, Annotated[int, Between(1, 1024)] | None, "jobs")
+        with threads(self.jobs):
+            opened = open_model(path, embedder, choose_device(device), trust_code)
+        self.name, self.path, self._digest, self._frames, self._speakers = opened
 
     def __repr__(self) -> str:
-        return f"frametk.load({str(self.path)!r})"
+        return f"frametk.load({self.name!r})"
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with the weights and the packed settings."""
+        return self._digest()
 
     # The parts, for the commands. Each refuses a model of another kind.
 
     def frame_model(self) -> PackedModel:
         if not self._frames:
-            raise UserError(f"{self.path} is a speaker model, for `frametk identify` and `frametk embed`.")
+            raise UserError(f"{self.name} is a speaker model, for `frametk identify` and `frametk embed`.")
         return self._frames
 
     def speaker_model(self) -> SpeakerModel:
         if not self._speakers:
-            raise UserError(f"{self.path} detects sound events and knows no speakers. Use `frametk detect`.")
+            raise UserError(f"{self.name} detects sound events and knows no speakers. Use `frametk detect`.")
         return self._speakers
 
     def diarizer(self) -> Diarizer:
@@ -98,11 +114,6 @@ class Model:
     def people(self) -> Gallery:
         """Those whom the model knows by name."""
         return self.speaker_model().gallery
-
-    def _classify(self, source: Source) -> tuple[Signal, np.ndarray]:
-        model = self.frame_model()
-        signal = model.read(source)
-        return signal, _finite(model.classifier(signal), source)
 
     def diarize(
         self,
@@ -123,13 +134,13 @@ class Model:
         for count in (num_speakers, max_speakers):
             if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
                 raise UserError(f"A number of speakers must be a whole number from 1; got {count!r}.")
-        diarizer, given = (
-            self.diarizer(),
-            Given(_turns(speech), _turns(first_pass), num_speakers, max_speakers),
-        )
-        signal, voices = self._classify(Source.of(audio, sample_rate, channel))
-        evidence = diarizer.listen(signal, voices, self.frame_model().classifier.grid)
-        scores = diarize(evidence, diarizer.sond, diarizer.decisions, given)
+        diarizer, source = self.diarizer(), Source.of(audio, sample_rate, channel)
+        given = Given(_turns(speech), _turns(first_pass), num_speakers, max_speakers)
+        with threads(self.jobs):
+            signal = self.frame_model().read(source)
+            evidence, voices = diarizer.analyse(signal, given.speech)
+            _finite(voices, source)
+            scores = diarizer.decode(evidence, given)
         activity = scores.activity(evidence, diarizer.decisions)
         names = scores.names(activity)
         if enrolled:
@@ -143,8 +154,10 @@ class Model:
         self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None
     ) -> Detection:
         """Sound events or, with a diarization model, speech and overlap."""
-        model = self.frame_model()
-        signal, probabilities = self._classify(Source.of(audio, sample_rate, channel))
+        model, source = self.frame_model(), Source.of(audio, sample_rate, channel)
+        with threads(self.jobs):
+            signal = model.read(source)
+            probabilities = _finite(model.classifier(signal), source)
         grid, columns = model.classifier.grid, [model.decoder.labels.index(label) for label in self.labels]
         frames = Frames(grid.centres(len(probabilities)), probabilities[:, columns], self.labels)
         return Detection(model.decoder(probabilities, grid, signal.seconds), signal.seconds, frames)
@@ -158,7 +171,7 @@ class Model:
     def stream(self, sample_rate: int, *, channel: int | None = None) -> EventStream:
         """`detect` for audio that arrives in pieces."""
         model = self.frame_model()
-        return EventStream(model.classifier, model.decoder, model.diarizer is not None, sample_rate, channel)
+        return EventStream(model.classifier, model.decoder, model.counts_voices, sample_rate, channel)
 
     def adjusted(
         self,
@@ -193,6 +206,9 @@ class Model:
         if window_seconds is not None:
             checked(window_seconds, Annotated[float, Between(0.25, 600)], "window_seconds")
             changed._frames.classifier = replace(model.classifier, window_seconds=window_seconds)
+            changed._frames.diarizer = model.diarizer and replace(
+                model.diarizer, detector=changed._frames.classifier
+            )
         return changed
 
     def embed(
@@ -200,7 +216,8 @@ class Model:
     ) -> np.ndarray:
         """A float32 unit vector for the one person who speaks."""
         model, source = self.speaker_model(), Source.of(audio, sample_rate, channel)
-        return _finite(embed_speech(model.embedder, model.speech_in(source)), source)
+        with threads(self.jobs):
+            return _finite(embed_speech(model.embedder, model.speech_in(source)), source)
 
     def enroll(
         self, people: str | os.PathLike[str] | Mapping[str, Audio], sample_rate: int | None = None
@@ -210,7 +227,8 @@ class Model:
             sources = {name: [Source.of(audio, sample_rate, None)] for name, audio in people.items()}
         else:
             sources = {name: list(map(Source, own)) for name, own in files_by_person(Path(people)).items()}
-        return self.speaker_model().enrol(sources)
+        with threads(self.jobs):
+            return self.speaker_model().enrol(sources)
 
     def identify(
         self,
@@ -224,6 +242,6 @@ class Model:
         """The closest of `among`, or else of the model's own people. Under `threshold`, nobody."""
         gallery = among or self.people
         if not gallery.names:
-            raise UserError(f"{self.path} knows nobody by name. Give among=model.enroll(...).")
+            raise UserError(f"{self.name} knows nobody by name. Give among=model.enroll(...).")
         (name,), (score,) = gallery.closest(self.embed(audio, sample_rate, channel=channel)[None])
         return Identity(name if score >= threshold else None, float(score))

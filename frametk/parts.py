@@ -111,6 +111,11 @@ def code_of(folder: Path) -> Iterator[None]:
         sys.modules.update(others)
 
 
+def code_folder() -> Path:
+    """That of the innermost `code_of`."""
+    return Path(next(iter(sys.modules["local"].__path__))).parent
+
+
 def _imported_by(file: Path, package: str) -> Iterator[str]:
     try:
         tree = ast.parse(file.read_bytes(), file)

@@ -6,13 +6,13 @@ from support import RATE, frontend_settings
 
 from frametk.detection.classifier import Classifier
 from frametk.detection.decoding import CurvePoint, EventDecoder, Rule
-from frametk.diarization.pipeline import Decisions
+from frametk.diarization.pipeline import Diarizer
 from frametk.diarization.sond.model import SondModel
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Signal
 from frametk.models.network import Shape, build_network
-from frametk.packing.packed import Diarizer, PackedModel, SpeakerModel
+from frametk.packing.packed import PackedModel, SpeakerModel
 from frametk.speaker.embedder import NetworkEmbedder
 from frametk.speaker.gallery import Gallery
 
@@ -102,5 +102,7 @@ def pack_diarizer(folder, detector=CONVNET, embedder=EMBEDDER, sond=COMPACT_SOND
     """`embedder` is a network's spec, or an embedder."""
     classifier = _classifier(detector, extractor_with(), ["speech", "overlap", "three_voices"], False)
     embedder = _embedder(embedder) if isinstance(embedder, dict) else embedder
-    diarizer = Diarizer(embedder, SondModel(network_of(sond, embedder.extractor, 3), 2.0, 4, 2), Decisions())
+    diarizer = Diarizer(
+        classifier, embedder, sond=sond and SondModel(network_of(sond, embedder.extractor, 3), 2.0, 4, 2)
+    )
     return _saved(PackedModel(classifier, _decoder(classifier, ["speech", "overlap"]), diarizer), folder)

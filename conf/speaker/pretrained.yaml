@@ -1,3 +1,3 @@
-# WeSpeaker's ResNet34, trained on VoxCeleb2 (CC BY 4.0).
+# 3D-Speaker's CAM++ (Apache-2.0), the embedder of the ready model `pretrained`.
 defaults: [default, _self_]
-hub: Wespeaker/wespeaker-voxceleb-resnet34-LM/voxceleb_resnet34_LM.onnx
+hub: csukuangfj/speaker-embedding-models/3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx

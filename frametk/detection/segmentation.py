@@ -69,11 +69,16 @@ class Segmentation(Network):
         if lengths is not None:  # the normalisations span a whole row, so padding must be cut off
             rows = [self(row[None, :length])[0] for row, length in zip(inputs, lengths.tolist(), strict=True)]
             return pad_sequence(rows, batch_first=True)
-        hidden = self.hidden(inputs)
+        return self.with_local_speakers(inputs)[0]
+
+    def with_local_speakers(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """Those logits, and (batch, frames, 3) probabilities that each of a window's own speakers talks."""
+        hidden = self.hidden(samples)
         classes, sizes = self.head(hidden).float(), CODING.members.sum(axis=1)
 
         def of_sets(chosen: np.ndarray) -> Tensor:
             return classes[..., np.flatnonzero(chosen).tolist()].logsumexp(dim=2)
 
         at_least = [of_sets(sizes >= n) - of_sets(sizes < n) for n in (1, 2)]
-        return torch.stack([*at_least, self.three_voices_head(hidden)[..., 0].float()], dim=2)
+        logits = torch.stack([*at_least, self.three_voices_head(hidden)[..., 0].float()], dim=2)
+        return logits, classes.softmax(dim=2) @ torch.from_numpy(CODING.members).to(classes)

@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 
 from frametk.detection.segmentation import CODING, SAMPLE_RATE, Segmentation
 from frametk.errors import UserError
-from frametk.models.hub import fetch
+from frametk.models.hub import fetch, named
 
 # The published classes: nobody, each of three speakers, and each pair.
 _PUBLISHED_SETS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]])
@@ -28,7 +28,7 @@ def find_onnx_file(repository: str, local: Path | None) -> Path:
             if path.is_file():
                 return path
         raise UserError(f"osd.pretrained_from: there is no model.onnx at {local}. Check the path.")
-    return fetch(repository, "onnx/model.onnx", "that file or its folder in osd.pretrained_from")
+    return fetch(named(f"{repository}/onnx/model.onnx"), "it in osd.pretrained_from")
 
 
 def _fit_band(even: np.ndarray, odd: np.ndarray) -> tuple[float, float]:

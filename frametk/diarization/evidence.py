@@ -1,19 +1,14 @@
-"""What the embedder and the overlap detector say about a recording, on one grid."""
+"""What the networks say about a recording: frame embeddings, speech activity (VAD) and overlap (OSD)."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from frametk.data.labels import at_times
-from frametk.frontend.signal import Signal
-from frametk.speaker.embedder import Embedder
+from frametk.diarization.local_speakers import LocalSpeakers
+from frametk.diarization.settings import Analysis
 from frametk.timeline import FrameGrid, Turn, labels_of, runs
-
-_NEIGHBOUR_SECONDS = 0.4
-_BLOCK_FRAMES = 1 << 14  # hours of embeddings take most of the memory, so they are never copied whole
-_HALF_TRUSTED_SECONDS = 40.0  # of speech, at which the recording's scatter counts as much as an even one
-_FULLY_TRUSTED_SECONDS = 200.0  # more adds nothing, so thresholds tuned on minutes hold for hours
 
 
 @dataclass(frozen=True)
@@ -22,66 +17,51 @@ class Evidence:
     voices: np.ndarray  # (frames, k): the probabilities of at least 1, 2, ... k voices
     grid: FrameGrid
     seconds: float
-    whitener: np.ndarray  # (size, size), by which the embedder's outputs were multiplied
+    whitener: np.ndarray  # (size, size): the WCCN matrix by which the embedder's outputs were multiplied
     encoded: np.ndarray | None = None  # like `embeddings`, from a SOND that has its own speech encoder
+    local_speakers: LocalSpeakers | None = None
+    settings: Analysis = field(default_factory=Analysis)
 
-    @classmethod
-    def gather(
-        cls, signal: Signal, embedder: Embedder, voices: np.ndarray, voices_grid: FrameGrid
-    ) -> "Evidence":
-        """Embed the signal, and move the overlap detector's probabilities to the embedder's grid."""
-        embeddings = embedder(signal)[: None if len(voices) else 0]
-        voices = at_times(voices, voices_grid, embedder.grid.centres(len(embeddings)))
-        matrix = whitener(embeddings, one_voice(voices), embedder.grid)
-        return cls(whiten(embeddings, matrix), voices, embedder.grid, signal.seconds, matrix)
+    @property
+    def one_voice(self) -> np.ndarray:
+        return one_voice(self.voices, self.settings)
 
     def activity(self, turns: Sequence[Turn]) -> np.ndarray:
         """(frames, speakers) booleans."""
         return self.grid.activity(turns, labels_of(turns), len(self.voices))
 
     def with_speech(self, turns: Sequence[Turn]) -> "Evidence":
-        """With speech exactly where any of the turns is, whatever the detector heard."""
-        voices = self.voices.copy()
-        voices[:, 0] = 1
-        return replace(self, voices=voices * self.activity(turns).any(axis=1, keepdims=True))
+        return replace(self, voices=with_speech(self.voices, self.grid, turns))
 
 
-def one_voice(voices: np.ndarray) -> np.ndarray:
+def one_voice(voices: np.ndarray, settings: Analysis) -> np.ndarray:
     """(frames,) booleans: where one person talks alone, erring on the side of caution."""
-    return (voices[:, 0] > 0.5) & (voices[:, 1] < 0.4)
+    return (voices[:, 0] > settings.solo_speech_above) & (voices[:, 1] < settings.solo_overlap_below)
 
 
-def whitener(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid) -> np.ndarray:
-    """The matrix that shrinks the directions in which one voice varies within this recording.
+def with_speech(voices: np.ndarray, grid: FrameGrid, turns: Sequence[Turn]) -> np.ndarray:
+    """With speech exactly where any of the turns is, whatever the detector heard."""
+    voices = voices.copy()
+    voices[:, 0] = 1
+    return voices * grid.activity(turns, labels_of(turns), len(voices)).any(axis=1, keepdims=True)
 
-    Neighbouring stretches of speech are nearly always one person, so their differences show what the
-    words, the room and the noise do to an embedding. That needs no labels and no training.
-    """
-    width, size = grid.frames_in(_NEIGHBOUR_SECONDS), embeddings.shape[1]
-    scatter, pairs = np.zeros((size, size)), 0
-    blocks = (
-        embeddings[start : min(start + _BLOCK_FRAMES, stop)]
-        for first, stop in runs(alone)
-        for start in range(first, stop, _BLOCK_FRAMES)
+
+def speech_segments(
+    voices: np.ndarray, grid: FrameGrid, local: LocalSpeakers | None, settings: Analysis
+) -> np.ndarray:
+    """(segments, 2) seconds: all speech, cut where overlap starts or ends or the speaker changes, then evenly."""
+    speech, overlap = (
+        voices[:, 0] > settings.segment_speech_above,
+        voices[:, 1] >= settings.solo_overlap_below,
     )
-    for block in blocks:
-        sums = np.cumsum(block, axis=0, dtype=np.float64)
-        differences = (
-            sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]
-            if len(sums) > 2 * width
-            else sums[:0]
-        )
-        scatter, pairs = scatter + differences.T @ differences, pairs + len(differences)
-    if not scatter.any():
-        return np.eye(size, dtype=np.float32)
-    seconds = min(pairs * grid.step_seconds, _FULLY_TRUSTED_SECONDS)
-    trust = seconds / (seconds + _HALF_TRUSTED_SECONDS)
-    variances, axes = np.linalg.eigh(trust * size * scatter / np.trace(scatter) + (1 - trust) * np.eye(size))
-    return (axes / np.sqrt(variances) @ axes.T).astype(np.float32)
-
-
-def whiten(embeddings: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """In place."""
-    for first in range(0, len(embeddings), _BLOCK_FRAMES):
-        embeddings[first : first + _BLOCK_FRAMES] @= matrix
-    return embeddings
+    cuts = np.zeros(0, int)
+    if local:
+        change = local.changes(settings.change_reach_seconds, len(voices))
+        cuts = np.array([a + change[a:b].argmax() for a, b in runs(change > settings.change_above)], int)
+    margin, size = grid.frames_in(settings.change_reach_seconds), settings.segment_seconds / grid.step_seconds
+    spans: list[tuple[float, float]] = []
+    for first, stop in sorted([*runs(speech & ~overlap).tolist(), *runs(speech & overlap).tolist()]):
+        inside = cuts[slice(*np.searchsorted(cuts, [first + margin + 1, stop - margin]))]
+        for a, b in itertools.pairwise([first, *inside, stop]):
+            spans += itertools.pairwise(np.linspace(a, b, max(1, round((b - a) / size)) + 1))
+    return grid.starts(np.reshape(spans, (-1, 2)))

@@ -1,34 +1,29 @@
-"""From a recording's evidence to speaker turns: clustering, then the overlap detector or SOND."""
+"""The one diarization pipeline, for training, tuning, scoring, the command and the Python API.
+
+audio -> speech and overlap -> embeddings -> clusterer -> [SOND] -> turns
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from frametk.detection.smoothing import smooth
-from frametk.diarization.clustering.centroid import cluster_speakers
-from frametk.diarization.evidence import Evidence
+from frametk.data.labels import at_times
+from frametk.detection.classifier import Classifier
+from frametk.diarization.clustering.base import Clusterer, build_clusterer
+from frametk.diarization.decoding import Decisions, SpeakerScores, similarities
+from frametk.diarization.evidence import Evidence, one_voice, speech_segments, with_speech
+from frametk.diarization.first_pass import SoloSpeech
+from frametk.diarization.local_speakers import LocalSpeakers
 from frametk.diarization.profiles import profiles_from
+from frametk.diarization.settings import Analysis, Assignment, FirstPass
 from frametk.diarization.sond.model import SondModel
+from frametk.diarization.wccn import whiten, whitener
+from frametk.frontend.signal import Signal
+from frametk.speaker.embedder import Embedder
 from frametk.timeline import Turn
-from frametk.values import Between, Count, Share
 
-Method = Literal["clustering", "clustering_osd", "sond"]
-_COMPARED_SECONDS = 0.7  # around a frame, when clustering gives it a speaker
-
-
-@dataclass(frozen=True)
-class Decisions:
-    """The settings that stage 8 tunes for DER."""
-
-    method: Method = "sond"
-    sond_passes: Count = 2
-    merge_threshold: Annotated[float, Between(0, 4)] = 0.152
-    speech_threshold: Share = 0.5
-    overlap_threshold: Annotated[float, Between(0, 2)] = 0.5  # above 1 there is no overlap
-    smoothing_seconds: Annotated[float, Between(0, 60)] = 0.0
-    enrolled_threshold: Annotated[float, Between(-2, 2)] = 0.5  # the cosine from which a speaker is enrolled
+__all__ = ["Decisions", "Diarizer", "Given", "SpeakerScores"]
 
 
 @dataclass(frozen=True)
@@ -43,67 +38,66 @@ class Given:
     def applied(self, evidence: Evidence) -> Evidence:
         return evidence if self.speech is None else evidence.with_speech(self.speech)
 
-    def profiles(self, evidence: Evidence, merge_threshold: float) -> np.ndarray:
-        if self.first_pass is not None:
-            return profiles_from(evidence.embeddings, evidence.activity(self.first_pass))
-        return cluster_speakers(evidence, merge_threshold, self.num_speakers, self.max_speakers)
 
+@dataclass
+class Diarizer:
+    """Any part can be swapped with `dataclasses.replace`. A packed model holds them all."""
 
-@dataclass(frozen=True)
-class SpeakerScores:
-    speakers: np.ndarray  # (frames, speakers): who is likeliest to be speaking
-    voices: np.ndarray  # (frames, k): the probabilities of at least 1, 2, ... k voices
+    detector: Classifier  # gives the probabilities of at least 1, 2, ... voices
+    embedder: Embedder
+    clusterer: Clusterer = field(default_factory=lambda: build_clusterer({"_target_": "centroid"}))
+    sond: SondModel | None = None
+    decisions: Decisions = field(default_factory=Decisions)
+    analysis: Analysis = field(default_factory=Analysis)
+    first_pass: FirstPass = field(default_factory=FirstPass)
+    assignment: Assignment = field(default_factory=Assignment)
 
-    def activity(self, evidence: Evidence, decisions: Decisions) -> np.ndarray:
-        """(frames, speakers) booleans: count the voices, and give them to the likeliest speakers."""
-        speakers, voices = (
-            smooth(v, evidence.grid, decisions.smoothing_seconds) for v in (self.speakers, self.voices)
+    def analyse(self, signal: Signal, speech: Sequence[Turn] | None = None) -> tuple[Evidence, np.ndarray]:
+        """The slow half, which runs the networks. Also the detector's probabilities, on its own grid."""
+        heard_grid, grid, local = self.detector.grid, self.embedder.grid, None
+        if self.analysis.local_speakers:
+            heard, windows = self.detector.with_local_speakers(signal)
+            local = LocalSpeakers(windows, heard_grid) if windows else None
+        else:
+            heard = self.detector(signal)
+        wanted = heard if speech is None else with_speech(heard, heard_grid, speech)
+        embeddings = self.embedder(signal, speech_segments(wanted, heard_grid, local, self.analysis))
+        embeddings = embeddings[: None if len(heard) else 0]
+        voices = at_times(heard, heard_grid, grid.centres(len(embeddings)))
+        matrix = whitener(embeddings, one_voice(voices, self.analysis), grid, self.analysis)
+        evidence = Evidence(
+            whiten(embeddings, matrix),
+            voices,
+            grid,
+            signal.seconds,
+            matrix,
+            local_speakers=local and local.on(grid, len(voices)),
+            settings=self.analysis,
         )
-        order = (-speakers).argsort(axis=1, kind="stable")
-        further = voices[:, 1:] * (decisions.method != "clustering")
-        if decisions.method == "sond":
-            # A further speaker saves a miss if they speak, and costs a false alarm if there are fewer voices.
-            likeliest = np.take_along_axis(speakers, order[:, 1 : voices.shape[1]], axis=1)
-            further = (further[:, : likeliest.shape[1]] + likeliest) / 2
-        counts = (voices[:, 0] >= decisions.speech_threshold) * (
-            1 + (further > decisions.overlap_threshold).sum(axis=1)
-        )
-        return order.argsort(axis=1) < counts[:, None]
+        return self.sond.with_encoded(evidence, signal, self.embedder) if self.sond else evidence, heard
 
-    @staticmethod
-    def names(activity: np.ndarray) -> list[str]:
-        """Speakers are numbered in the order in which they first speak."""
-        first_frames = np.vstack([activity, np.ones(activity.shape[1], bool)]).argmax(axis=0)
-        return [f"speaker{rank + 1}" for rank in first_frames.argsort(kind="stable").argsort()]
+    def profiles(self, evidence: Evidence, given: Given, solo: SoloSpeech | None = None) -> np.ndarray:
+        """(speakers, size) unit vectors. `solo` spares making the evidence's segments again."""
+        if given.first_pass is not None:
+            return profiles_from(evidence.embeddings, evidence.activity(given.first_pass))
+        bounds = given.num_speakers or 1, given.num_speakers or given.max_speakers
+        solo = solo or SoloSpeech(evidence, self.first_pass)
+        return solo.profiles(self.clusterer, self.decisions.merge_threshold, *bounds)
 
-    def turns(self, evidence: Evidence, decisions: Decisions) -> list[Turn]:
-        activity = self.activity(evidence, decisions)
-        return evidence.grid.turns(activity, self.names(activity), evidence.seconds)
+    def scores(self, evidence: Evidence, profiles: np.ndarray) -> SpeakerScores:
+        if not (self.sond and self.decisions.method == "sond" and len(profiles)):
+            return SpeakerScores(similarities(evidence, profiles, self.assignment), evidence.voices)
+        scores = SpeakerScores(*self.sond(evidence, profiles))
+        for _ in range(self.decisions.sond_passes - 1):
+            profiles = profiles_from(evidence.embeddings, scores.activity(evidence, Decisions()))
+            if len(profiles):
+                scores = SpeakerScores(*self.sond(evidence, profiles))
+        return scores
 
+    def decode(self, evidence: Evidence, given: Given) -> SpeakerScores:
+        """The quick half: the first pass, and then each frame's speakers."""
+        evidence = given.applied(evidence)
+        return self.scores(evidence, self.profiles(evidence, given))
 
-def _cosines(evidence: Evidence, profiles: np.ndarray) -> np.ndarray:
-    """(frames, speakers), of the speech around each frame. In place, since hours of embeddings are large."""
-    stretches = evidence.embeddings * evidence.voices[:, :1]
-    smooth(stretches, evidence.grid, _COMPARED_SECONDS, out=stretches)
-    return stretches @ profiles.T / np.sqrt(np.vecdot(stretches, stretches) + 1e-18)[:, None]
-
-
-def score_speakers(
-    evidence: Evidence, profiles: np.ndarray, sond: SondModel, decisions: Decisions
-) -> SpeakerScores:
-    if decisions.method != "sond" or not len(profiles):
-        return SpeakerScores(_cosines(evidence, profiles), evidence.voices)
-    scores = SpeakerScores(*sond(evidence, profiles))
-    for _ in range(decisions.sond_passes - 1):
-        profiles = profiles_from(evidence.embeddings, scores.activity(evidence, Decisions()))
-        if len(profiles):
-            scores = SpeakerScores(*sond(evidence, profiles))
-    return scores
-
-
-def diarize(
-    evidence: Evidence, sond: SondModel, decisions: Decisions, given: Given | None = None
-) -> SpeakerScores:
-    given = given or Given()
-    evidence = given.applied(evidence)
-    return score_speakers(evidence, given.profiles(evidence, decisions.merge_threshold), sond, decisions)
+    def turns(self, evidence: Evidence, given: Given) -> list[Turn]:
+        return self.decode(evidence, given).turns(evidence, self.decisions)

@@ -2,16 +2,17 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from frametk.data.corpus import Recording
 from frametk.detection.search import coordinate_search, drawn_back
-from frametk.diarization.clustering.centroid import MERGE_THRESHOLDS
+from frametk.diarization.decoding import Decisions, SpeakerScores
 from frametk.diarization.evidence import Evidence
-from frametk.diarization.pipeline import Decisions, Given, SpeakerScores, score_speakers
+from frametk.diarization.first_pass import SoloSpeech
+from frametk.diarization.pipeline import Diarizer, Given
 from frametk.diarization.settings import Score
-from frametk.diarization.sond.model import SondModel
 from frametk.scoring.der import DiarizationErrors, diarization_errors
 
 _CANDIDATES: dict[str, Sequence[float]] = {
@@ -30,15 +31,17 @@ class DiarizationTuner:
     """For systems that are given the same inputs, and so share their first passes."""
 
     def __init__(
-        self, dev: Sequence[tuple[Recording, Evidence, Given]], sond: SondModel, protocol: Score
+        self, dev: Sequence[tuple[Recording, Evidence, Given]], diarizer: Diarizer, protocol: Score
     ) -> None:
         self.dev = [(recording, given.applied(evidence), given) for recording, evidence, given in dev]
-        self.sond, self.protocol = sond, protocol
+        self.diarizer, self.protocol = diarizer, protocol
+        self._solo = [SoloSpeech(evidence, diarizer.first_pass) for _, evidence, _ in self.dev]
         self._profiles = functools.cache(self._first_pass)
 
     def _first_pass(self, index: int, merge_threshold: float) -> np.ndarray:
         _, evidence, given = self.dev[index]
-        return given.profiles(evidence, merge_threshold)
+        diarizer = replace(self.diarizer, decisions=Decisions(merge_threshold=merge_threshold))
+        return diarizer.profiles(evidence, given, self._solo[index])
 
     def tune(self, start: Decisions) -> tuple[Decisions, float]:
         """The best decisions, and their DER as a fraction."""
@@ -52,7 +55,7 @@ class DiarizationTuner:
             for index, (recording, evidence, _) in enumerate(self.dev):
                 profiles = self._profiles(index, decisions.merge_threshold)
                 if (key := (index, profiles.tobytes())) not in known:
-                    known[key] = score_speakers(evidence, profiles, self.sond, decisions)
+                    known[key] = replace(self.diarizer, decisions=decisions).scores(evidence, profiles)
                 turns = known[key].turns(evidence, decisions)
                 found.append(
                     diarization_errors(recording.turns, turns, recording.regions, collar, skip_overlap)
@@ -66,13 +69,15 @@ class DiarizationTuner:
 
         def cost(decisions: Decisions) -> float:
             doubt = max(0.0, 1 - scored_seconds / _TRUSTED_SECONDS)
-            strayed = abs(np.log(decisions.merge_threshold / Decisions.merge_threshold))
+            strayed = abs(np.log(decisions.merge_threshold / self.diarizer.clusterer.threshold))
             return (wrong_seconds(decisions).sum() + doubt * _STRAYING_SECONDS * strayed) / scored_seconds
 
         counts_speakers = any(given.first_pass is None and not given.num_speakers for _, _, given in self.dev)
         reach = _SOND_THRESHOLD_REACH if start.method == "sond" else np.inf
         thresholds = [
-            t for t in MERGE_THRESHOLDS if counts_speakers and 1 / reach < t / start.merge_threshold < reach
+            t
+            for t in self.diarizer.clusterer.thresholds
+            if counts_speakers and 1 / reach < t / start.merge_threshold < reach
         ]
         best = coordinate_search(start, {"merge_threshold": thresholds, **_CANDIDATES}, cost, _LEAST_GAIN)
         best = drawn_back(best, start, _CANDIDATES, wrong_seconds)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from frametk.audio import INT16_SCALE
 from frametk.detection.classifier import Classifier
-from frametk.diarization.sond.model import HOP_SHARE
+from frametk.diarization.pipeline import Diarizer
 from frametk.export.graphs import Forward, write_graph
 from frametk.files import write_json
 from frametk.formats.cmvn import mean_and_scale
@@ -21,7 +21,7 @@ from frametk.models.frame_model import FrameModel
 from frametk.models.network import Network
 from frametk.models.powerset import power_set
 from frametk.models.sond_base import SondInputs, SondNetwork
-from frametk.packing.packed import Diarizer, PackedModel, SpeakerModel
+from frametk.packing.packed import PackedModel, SpeakerModel
 from frametk.progress import say
 from frametk.speaker.chunk_sincnet import ChunkSincNet
 from frametk.speaker.embedder import Embedder, NetworkEmbedder
@@ -79,12 +79,11 @@ def _classifier(path: Path, model: Classifier) -> Entry:
 
 def _embedder(path: Path, model: Embedder) -> Entry:
     if isinstance(model, OnnxEmbedder):
-        model.save(path.parent)
-        (path.parent / "embedder.onnx").rename(path)
-        (path.parent / "onnx.json").unlink()
+        path.write_bytes(model.content)
         return {
             "file": path.name,
-            "format": "wespeaker",
+            "format": model.toolkit,
+            "floor": model.floor,
             "hop_seconds": model.hop_seconds,
             "sample_rate": model.extractor.sample_rate,
             "frontend": _front_end(model.extractor),
@@ -102,6 +101,7 @@ def _embedder(path: Path, model: Embedder) -> Entry:
 def _sond(path: Path, diarizer: Diarizer, voice_counts: int) -> Entry:
     say(f"Exporting {path.name}")
     model, grid, size = diarizer.sond, diarizer.embedder.grid, diarizer.embedder.size
+    assert model
     window, slots = grid.frames_in(model.window_seconds), model.max_speakers
 
     def examples(batch: int) -> dict[str, Tensor]:
@@ -119,7 +119,7 @@ def _sond(path: Path, diarizer: Diarizer, voice_counts: int) -> Entry:
 
     classes = [np.flatnonzero(members).tolist() for members in power_set(slots, model.max_overlap).members]
     return write_graph(path, model.network, logits, examples, "logits") | {
-        **_timing(grid, window, round(HOP_SHARE * window), 1),
+        **_timing(grid, window, round(model.hop_share * window), 1),
         "power_set": classes,
     }
 
@@ -131,7 +131,7 @@ def export_model(frames: PackedModel | None, speakers: SpeakerModel | None, fold
     networks: Entry = {}
     decisions: Entry = {}
     if frames:
-        name = "osd" if frames.diarizer else "events"
+        name = "osd" if frames.counts_voices else "events"
         networks[name] = _classifier(folder / f"{name}.onnx", frames.classifier)
         decisions["detect"] = {
             label: dataclasses.asdict(rule) for label, rule in frames.decoder.rules.items()
@@ -143,14 +143,15 @@ def export_model(frames: PackedModel | None, speakers: SpeakerModel | None, fold
             "profiles": dict(zip(speakers.gallery.names, speakers.gallery.profiles.tolist(), strict=True)),
         }
     if frames and (diarizer := frames.diarizer):
-        networks["sond"] = _sond(folder / "sond.onnx", diarizer, len(frames.classifier.labels))
-        if (encoder := diarizer.sond.network.encoder) and isinstance(diarizer.embedder, NetworkEmbedder):
-            encoding = dataclasses.replace(diarizer.embedder, network=encoder)
-            networks["sond_encoder"] = _embedder(folder / "sond_encoder.onnx", encoding)
+        if diarizer.sond:
+            networks["sond"] = _sond(folder / "sond.onnx", diarizer, len(frames.classifier.labels))
+            if (encoder := diarizer.sond.network.encoder) and isinstance(diarizer.embedder, NetworkEmbedder):
+                encoding = dataclasses.replace(diarizer.embedder, network=encoder)
+                networks["sond_encoder"] = _embedder(folder / "sond_encoder.onnx", encoding)
         decisions["diarize"] = dataclasses.asdict(diarizer.decisions)
     about = {
         "format_version": FORMAT_VERSION,
         "frametk_version": version("frametk"),
-        "levelled": bool(speakers),
+        "levelled": bool(speakers or (frames and frames.counts_voices)),
     }
     write_json(folder / "export.json", about | {"networks": networks} | decisions)

@@ -28,6 +28,10 @@ class FrameModel:
         return 0.9
 
     @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @property
     def input_grid(self) -> FrameGrid:
         rate = self.extractor.sample_rate
         return FrameGrid(1 / rate, 0.5 / rate) if self.network.takes_waveform else self.extractor.grid
@@ -68,8 +72,7 @@ class FrameModel:
 
     def run(self, inputs: Rows) -> np.ndarray:
         """(frames, outputs) on `grid`, for inputs of any length."""
-        network = self.network
-        device = next(network.parameters()).device
+        network, device = self.network, self.device
         if len(inputs) < network.shortest_input:
             return self.activate(torch.zeros(0, network.outputs)).numpy()
         window, hop = self.window_and_hop

@@ -1,18 +1,93 @@
-"""Pretrained weights from the Hugging Face hub."""
+"""Pretrained weights from the Hugging Face hub. They are fetched once, and then need no network."""
 
+import hashlib
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 import huggingface_hub
 
 from frametk.errors import UserError
 
+_PATIENCE_SECONDS = 5.0  # for a hub that has not answered yet
+_PAUSES_SECONDS = (0.3, 1.0, 2.0)  # between attempts
+_PASSING_CLIENT_ERRORS = (408, 429)
 
-def fetch(repository: str, file: str, otherwise: str) -> Path:
-    """The file in the hub's local cache. `otherwise` says what to give in its place."""
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, file))
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Cannot fetch '{repository}' from the Hugging Face hub ({type(error).__name__}). Download its "
-            f"{file} elsewhere, and give {otherwise}."
-        ) from error
+
+class HubFile(NamedTuple):
+    repository: str
+    name: str
+    revision: str | None = None
+    sha256: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.repository}/{self.name}"
+
+
+SEGMENTATION = HubFile(
+    "onnx-community/pyannote-segmentation-3.0",
+    "onnx/model.onnx",
+    "733a93b6473d019a773298e08cefa686894b1854",
+    "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+)
+CAMPPLUS = HubFile(
+    "csukuangfj/speaker-embedding-models",
+    "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
+    "0743f301363dec56491a490f6d6cbc9d67f9a3bf",
+    "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+)
+
+
+class NotFetched(UserError):
+    def __init__(self, file: HubFile, reason: str, otherwise: str) -> None:
+        url = huggingface_hub.hf_hub_url(file.repository, file.name, revision=file.revision)
+        super().__init__(f"Cannot fetch {url} ({reason}). Download it elsewhere, and give {otherwise}.")
+        self.reason = reason
+
+
+def named(name: str) -> HubFile:
+    """The file at owner/repository/path, pinned if it is one that frametk knows."""
+    if name.count("/") < 2:
+        raise UserError(f"'{name}' names no file on the Hugging Face hub. Write owner/repository/file.onnx.")
+    owner, repository, path = name.split("/", 2)
+    pinned = {str(file): file for file in (SEGMENTATION, CAMPPLUS)}
+    return pinned.get(name, HubFile(f"{owner}/{repository}", path))
+
+
+def _is_whole(file: HubFile, path: str) -> bool:
+    with Path(path).open("rb") as stream:
+        return file.sha256 in (None, hashlib.file_digest(stream, "sha256").hexdigest())
+
+
+def fetch(file: HubFile, otherwise: str) -> Path:
+    """The file in the hub's local cache. `otherwise` tells the user what to give in its place."""
+    cached = huggingface_hub.try_to_load_from_cache(file.repository, file.name, revision=file.revision)
+    if is_damaged := isinstance(cached, str) and not _is_whole(file, cached):
+        Path(cached).resolve().unlink()
+    if isinstance(cached, str) and not is_damaged:
+        return Path(cached)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    for pause in (*_PAUSES_SECONDS, None):
+        try:
+            # The library's download would wait minutes for a hub that is not there.
+            url = huggingface_hub.hf_hub_url(file.repository, file.name, revision=file.revision)
+            huggingface_hub.get_hf_file_metadata(url, timeout=_PATIENCE_SECONDS)
+            deadline = float("inf")
+            path = huggingface_hub.hf_hub_download(file.repository, file.name, revision=file.revision)
+            break
+        except Exception as error:  # its HTTP client's errors have no other class in common with its own
+            status = getattr(getattr(error, "response", None), "status_code", 0)
+            is_offline = huggingface_hub.is_offline_mode()
+            is_final = is_offline or (status // 100 == 4 and status not in _PASSING_CLIENT_ERRORS)
+            if is_final or pause is None or time.monotonic() + pause > deadline:
+                reason = (
+                    f"status {status}" if status else getattr(error, "strerror", None) or type(error).__name__
+                )
+                raise NotFetched(
+                    file, "HF_HUB_OFFLINE is set" if is_offline else reason, otherwise
+                ) from error
+            time.sleep(pause)
+    if not _is_whole(file, path):
+        Path(path).resolve().unlink()
+        raise NotFetched(file, "what came has the wrong checksum", otherwise)
+    return Path(path)

@@ -1,12 +1,19 @@
 """The one sliding-window runner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from frametk.frontend.signal import Rows
+from frametk.models.threads import in_parallel, job_count
+
+
+class Window(NamedTuple):
+    first_frame: int
+    outputs: np.ndarray  # (frames, outputs)
 
 
 def window_starts(length: int, window: int, hop: int, stride: int = 1) -> list[int]:
@@ -17,7 +24,49 @@ def window_starts(length: int, window: int, hop: int, stride: int = 1) -> list[i
     return starts
 
 
-@torch.inference_mode()
+def each_window(
+    function: Callable[[Tensor], Tensor],
+    inputs: Rows,
+    window: int,
+    hop: int,
+    stride: int = 1,
+    batch_size: int = 8,
+) -> Iterator[Window]:
+    """Apply a (batch, window, ...) -> (batch, frames, outputs) function along (length, ...) inputs.
+
+    `function` gives a frame every `stride` inputs, and windows start on frames. Nothing is padded: a short
+    window runs alone, so the batch size never changes a result.
+    """
+    hop = max(hop // stride, 1) * stride
+    window = max(window, hop)
+    starts = window_starts(len(inputs), window, hop, stride)
+    whole = [start for start in starts if start + window <= len(inputs)]
+    rounds = -(-len(whole) // (batch_size * job_count()))  # in each of which every thread gets a batch
+    batches = [batch.tolist() for batch in np.array_split(whole, max(rounds, 1) * job_count()) if len(batch)]
+    batches += [[start] for start in starts[len(whole) :]]
+    stacked = (torch.stack([inputs[start : start + window] for start in batch]) for batch in batches)
+    results = in_parallel(lambda batch: function(batch).float().cpu().numpy(), stacked)
+    for batch, outputs in zip(batches, results, strict=True):
+        yield from (Window(start // stride, output) for start, output in zip(batch, outputs, strict=True))
+
+
+def overlap_add(windows: Iterable[Window], most_frames: int) -> np.ndarray:
+    """(frames, outputs): the mean of the windows, in which a frame counts more the further it is from an edge."""
+    weights = np.zeros((most_frames, 1), np.float32)
+    sums, frames = None, 0
+    for first, outputs in windows:
+        count = len(outputs)
+        taper = np.minimum(np.arange(1, count + 1), np.arange(count, 0, -1), dtype=np.float32)[:, None]
+        if sums is None:
+            sums = np.zeros((most_frames, outputs.shape[1]), np.float32)
+        frames = first + count
+        sums[first:frames] += taper * outputs
+        weights[first:frames] += taper
+    assert sums is not None
+    sums[:frames] /= np.maximum(weights[:frames], 1)
+    return sums[:frames]
+
+
 def run_windows(
     function: Callable[[Tensor], Tensor],
     inputs: Rows,
@@ -26,33 +75,6 @@ def run_windows(
     stride: int = 1,
     batch_size: int = 8,
 ) -> np.ndarray:
-    """Apply a (batch, window, ...) -> (batch, frames, outputs) function along (length, ...) inputs.
-
-    `function` gives a frame every `stride` inputs, and windows start on frames. Where they overlap,
-    a frame counts more the further it is from its window's edge. Nothing is padded: a short window
-    runs alone, so the batch size never changes a result.
-    """
-    hop = max(hop // stride, 1) * stride
-    window = max(window, hop)
-    starts = window_starts(len(inputs), window, hop, stride)
-    whole = [start for start in starts if start + window <= len(inputs)]
-    batches = [whole[first : first + batch_size] for first in range(0, len(whole), batch_size)]
-    batches += [[start] for start in starts[len(whole) :]]
-
-    weights = np.zeros((len(inputs) // stride + 1, 1), np.float32)
-    sums, frames = None, 0
-    for batch in batches:
-        outputs = (
-            function(torch.stack([inputs[start : start + window] for start in batch])).float().cpu().numpy()
-        )
-        count = outputs.shape[1]
-        taper = np.minimum(np.arange(1, count + 1), np.arange(count, 0, -1), dtype=np.float32)[:, None]
-        if sums is None:
-            sums = np.zeros((len(weights), outputs.shape[2]), np.float32)
-        for start, output in zip(batch, outputs, strict=True):
-            frames = start // stride + count
-            sums[start // stride : frames] += taper * output
-            weights[start // stride : frames] += taper
-    assert sums is not None
-    sums[:frames] /= weights[:frames]
-    return sums[:frames]
+    """(frames, outputs) for the whole of the inputs."""
+    windows = each_window(function, inputs, window, hop, stride, batch_size)
+    return overlap_add(windows, len(inputs) // stride + 1)

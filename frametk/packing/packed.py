@@ -10,22 +10,23 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 
+from frametk import parts
 from frametk.data.pauses import trim_pauses
-from frametk.detection.classifier import Classifier
+from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.decoding import EventDecoder
-from frametk.diarization.evidence import Evidence
-from frametk.diarization.pipeline import Decisions
-from frametk.diarization.sond.model import SondModel
+from frametk.diarization.pipeline import Diarizer
+from frametk.diarization.stored import load_diarizer, save_diarizer
 from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Signal
 from frametk.frontend.sources import Source
-from frametk.packing.manifest import read_manifest, write_manifest
+from frametk.packing.manifest import Kind, read_manifest, write_manifest
+from frametk.packing.names import is_packed
 from frametk.progress import track
-from frametk.speaker.embedder import Embedder, NetworkEmbedder
+from frametk.speaker.embedder import Embedder
 from frametk.speaker.gallery import Gallery, profile_of
 from frametk.speaker.onnx_embedder import OnnxEmbedder
-from frametk.timeline import FrameGrid
+from frametk.speaker.stored import load_embedder
 from frametk.validation import checked
 from frametk.values import Between
 
@@ -33,7 +34,9 @@ from frametk.values import Between
 @contextmanager
 def _manifest_of(folder: Path) -> Iterator[dict[str, Any]]:
     try:
-        yield read_manifest(folder)
+        manifest = read_manifest(folder)
+        with parts.code_of(folder):
+            yield manifest
     except (
         LookupError,
         ArithmeticError,
@@ -49,27 +52,15 @@ def _manifest_of(folder: Path) -> Iterator[dict[str, Any]]:
         ) from error
 
 
-def _is_packed(path: Path) -> bool:
-    """Also when model.json is lost, or the embedder inside would pass for the whole model."""
-    return (path / "model.json").exists() or (path / "speaker" / "onnx.json").exists()
-
-
-def load_embedder(folder: Path, device: torch.device, trust_code: bool) -> Embedder:
-    """What an embedder's `save` wrote."""
-    if (folder / "onnx.json").is_file():
-        return OnnxEmbedder.load(folder, device)
-    return NetworkEmbedder.load(folder, FeatureExtractor.load(folder), device, trust_code)
-
-
 def open_embedder(
-    path: Path, device: torch.device, trust_code: bool, onnx_hop_seconds: float = 0.5
+    path: Path, device: torch.device, trust_code: bool, onnx_hop_seconds: float | None = 0.5
 ) -> Embedder:
     """The embedder of a packed model, or an ONNX file or the folder that holds it."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     if path.is_file():
         return OnnxEmbedder(path, onnx_hop_seconds, device)
-    if not _is_packed(path) and (files := sorted(path.rglob("*.onnx"))):
+    if not is_packed(path) and (files := sorted(path.rglob("*.onnx"))):
         if len(files) > 1:
             raise UserError(f"{path} holds {len(files)} ONNX files, such as {files[0]}. Give one of them.")
         return OnnxEmbedder(files[0], onnx_hop_seconds, device)
@@ -121,7 +112,7 @@ class SpeakerModel:
         self.embedder.save(folder / "speaker")
         self.gallery.save_profiles(folder / "profiles.safetensors")
         entry = {"speakers": self.gallery.names, "pauses": dataclasses.asdict(self.pauses)}
-        write_manifest(folder, {"identify": entry})
+        write_manifest(folder, "speaker", {"identify": entry})
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "SpeakerModel":
@@ -134,20 +125,6 @@ class SpeakerModel:
 
 
 @dataclass
-class Diarizer:
-    """What a diarization model has besides its overlap detector."""
-
-    embedder: Embedder
-    sond: SondModel
-    decisions: Decisions
-
-    def listen(self, signal: Signal, voices: np.ndarray, voices_grid: FrameGrid) -> Evidence:
-        """`voices` are the overlap detector's probabilities."""
-        evidence = Evidence.gather(signal, self.embedder, voices, voices_grid)
-        return self.sond.with_encoded(evidence, signal, self.embedder)
-
-
-@dataclass
 class PackedModel:
     """A model that labels frames: sound events, or speech, overlap and speakers."""
 
@@ -155,20 +132,24 @@ class PackedModel:
     decoder: EventDecoder
     diarizer: Diarizer | None = None
 
+    @property
+    def counts_voices(self) -> bool:
+        """Such a model hears audio at a fixed level. Loudness can tell sound events apart, but not speakers."""
+        return self.classifier.labels == list(OVERLAP_LABELS) and list(self.decoder.rules) == list(
+            OVERLAP_LABELS[:2]
+        )
+
     def read(self, audio: Path | Source) -> Signal:
         source = Source(audio) if isinstance(audio, Path) else audio
-        # Loudness can tell sound events apart, but should not decide who speaks.
-        return source.signal(self.classifier.extractor, level=self.diarizer is not None)
+        return source.signal(self.classifier.extractor, level=self.counts_voices)
 
     def save(self, folder: Path) -> None:
         self.classifier.extractor.save(folder)
         self.classifier.save(folder / "frames")
-        manifest = {}
-        if self.diarizer:
-            self.diarizer.embedder.save(folder / "speaker")
-            self.diarizer.sond.save(folder / "sond")
-            manifest["diarize"] = dataclasses.asdict(self.diarizer.decisions)
-        write_manifest(folder, manifest | {"detect": dataclasses.asdict(self.decoder)})
+        entries = save_diarizer(self.diarizer, folder) if self.diarizer else {}
+        entries["detect"] = dataclasses.asdict(self.decoder)
+        kind: Kind = "diarization" if self.diarizer else "overlap" if self.counts_voices else "events"
+        write_manifest(folder, kind, entries)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "PackedModel":
@@ -178,23 +159,8 @@ class PackedModel:
             classifier = Classifier.load(folder / "frames", FeatureExtractor.load(folder), device, trust_code)
             if decoder.labels != classifier.labels or not set(decoder.rules) <= set(decoder.labels):
                 raise ValueError("the labels in model.json are not those of its network")
-            model = cls(classifier, decoder)
-            if "diarize" in manifest:
-                decisions = checked(manifest["diarize"], Decisions, place + "diarize")
-                embedder = load_embedder(folder / "speaker", device, trust_code)
-                model.diarizer = Diarizer(
-                    embedder, SondModel.load(folder / "sond", device, trust_code), decisions
-                )
-        return model
-
-
-def open_model(
-    path: Path, device: torch.device, trust_code: bool
-) -> tuple[PackedModel | None, SpeakerModel | None]:
-    """What labels frames, and what tells people apart. A diarization model has both."""
-    if not _is_packed(path):
-        return None, SpeakerModel.knowing_nobody(open_embedder(path, device, trust_code))
-    if (path / "profiles.safetensors").exists():
-        return None, SpeakerModel.load(path, device, trust_code)
-    model = PackedModel.load(path, device, trust_code)
-    return model, SpeakerModel.knowing_nobody(model.diarizer.embedder) if model.diarizer else None
+            is_diarizer = "diarize" in manifest
+            diarizer = (
+                load_diarizer(folder, manifest, classifier, device, trust_code) if is_diarizer else None
+            )
+        return cls(classifier, decoder, diarizer)

@@ -12,6 +12,7 @@ from frametk.audio.levels import levelled
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Signal
 from frametk.models.frame_model import FrameModel
+from frametk.models.threads import in_parallel, job_count
 from frametk.timeline import FrameGrid
 
 _LONGEST_PIECE_SECONDS = 10.0
@@ -28,8 +29,11 @@ class Embedder(Protocol):
     @property
     def grid(self) -> FrameGrid: ...
 
-    def __call__(self, signal: Signal) -> np.ndarray:
-        """(frames, size) on `grid`. The embedding of any set of frames is their mean."""
+    def __call__(self, signal: Signal, segments: np.ndarray | None = None) -> np.ndarray:
+        """(frames, size) on `grid`. The embedding of any set of frames is their mean.
+
+        `segments` are (segments, 2) seconds that cover the speech, with the same people talking throughout each.
+        """
 
     def pooled(self, excerpts: Sequence[np.ndarray]) -> np.ndarray:
         """(excerpts, size), for excerpts of one length at the extractor's sample rate."""
@@ -43,14 +47,15 @@ class NetworkEmbedder(FrameModel):
     def size(self) -> int:
         return self.network.outputs
 
+    def __call__(self, signal: Signal, segments: np.ndarray | None = None) -> np.ndarray:
+        return super().__call__(signal)
+
     @torch.inference_mode()
     def pooled(self, excerpts: Sequence[np.ndarray]) -> np.ndarray:
         inputs = torch.stack([self.inputs(Signal(samples, self.extractor)) for samples in excerpts])
         if (repeats := -(-self.network.shortest_input // inputs.shape[1])) > 1:
             inputs = torch.cat([inputs] * repeats, dim=1)
-        return (
-            self.network(inputs.to(next(self.network.parameters()).device)).float().mean(dim=1).cpu().numpy()
-        )
+        return self.network(inputs.to(self.device)).float().mean(dim=1).cpu().numpy()
 
     def save(self, folder: Path) -> None:
         self.extractor.save(folder)
@@ -65,12 +70,12 @@ def embed_excerpts(embedder: Embedder, excerpts: Sequence[np.ndarray]) -> np.nda
     """(excerpts, size) unit vectors, for excerpts of one length. Each is heard on its own, at one level."""
     rate = embedder.extractor.sample_rate
     samples = max(len(excerpts[0]), round(_SHORTEST_EXCERPT_SECONDS * rate))  # short ones are repeated
-    count = max(1, round(_SECONDS_PER_BATCH * rate / samples))
+    count = max(1, min(round(_SECONDS_PER_BATCH * rate / samples), -(-len(excerpts) // job_count())))
     batches = (
         [np.resize(levelled(excerpt, rate), samples) for excerpt in excerpts[first : first + count]]
         for first in range(0, len(excerpts), count)
     )
-    return unit(np.concatenate([embedder.pooled(batch) for batch in batches]))
+    return unit(np.concatenate(list(in_parallel(embedder.pooled, batches))))
 
 
 def embed_speech(embedder: Embedder, speech: np.ndarray) -> np.ndarray:

@@ -7,15 +7,16 @@ import torch
 
 from frametk.data.corpus import Recording
 from frametk.detection.smoothing import smooth
-from frametk.diarization.clustering.centroid import cluster_speakers
-from frametk.diarization.evidence import Evidence, whitener
+from frametk.diarization.decoding import Decisions, SpeakerScores
+from frametk.diarization.evidence import Evidence
 from frametk.diarization.naming import stranger_threshold, with_enrolled_names
-from frametk.diarization.pipeline import Decisions, Given, SpeakerScores, diarize
+from frametk.diarization.pipeline import Diarizer, Given
 from frametk.diarization.profiles import profiles_from
-from frametk.diarization.settings import Score
+from frametk.diarization.settings import Analysis, Score
 from frametk.diarization.sond.model import SondModel
 from frametk.diarization.sond.task import frame_errors
 from frametk.diarization.tuning import DiarizationTuner
+from frametk.diarization.wccn import whitener
 from frametk.models.powerset import power_set
 from frametk.scoring.der import diarization_errors
 from frametk.simulation.turn_taking import draw_turns
@@ -38,7 +39,12 @@ def evidence_of(turns, seconds, room=0.0):
 
 
 def turns_of(evidence, sond, decisions, given=None):
-    return diarize(evidence, sond, decisions, given).turns(evidence, decisions)
+    return Diarizer(None, None, sond=sond, decisions=decisions).turns(evidence, given or Given())
+
+
+def cluster_speakers(evidence, merge_threshold, **given):
+    diarizer = Diarizer(None, None, decisions=Decisions(merge_threshold=merge_threshold))
+    return diarizer.profiles(evidence, Given(**given))
 
 
 def taking_turns(speakers, rounds):
@@ -97,7 +103,7 @@ def test_whitening_uncovers_speakers_under_a_strong_nuisance():
     evidence = evidence_of(turns, seconds)
     words = np.random.default_rng(1).normal(0, 3, (len(evidence.voices) // 5, 4)).repeat(5, axis=0)
     drowned = evidence.embeddings + np.pad(words, ((0, 0), (0, 60))).astype(np.float32)
-    whitened = drowned @ whitener(drowned, evidence.voices[:, 0] > 0, GRID)
+    whitened = drowned @ whitener(drowned, evidence.voices[:, 0] > 0, GRID, Analysis())
     activity = evidence.activity(turns)
 
     def share_named_right(embeddings):
@@ -118,7 +124,7 @@ def test_somebody_who_only_talks_over_another_is_found():
 def test_one_clip_does_not_move_the_merge_threshold_far(clips, moves):
     turns = [Turn(0, 14, "a"), Turn(15, 19, "b")]
     dev = [(Recording("clip", Path(), turns, 20), evidence_of(turns, 20, room=3), Given())] * clips
-    tuned, _ = DiarizationTuner(dev, None, Score(0, False)).tune(Decisions("clustering"))
+    tuned, _ = DiarizationTuner(dev, Diarizer(None, None), Score(0, False)).tune(Decisions("clustering"))
     assert (tuned.merge_threshold != Decisions().merge_threshold) == moves
 
 

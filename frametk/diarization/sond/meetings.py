@@ -9,11 +9,11 @@ import torch
 
 from frametk.data.arrays import ArrayFile, array_path, open_array, save_array
 from frametk.data.corpus import Recording
-from frametk.detection.classifier import Classifier
 from frametk.diarization.evidence import Evidence
+from frametk.diarization.pipeline import Diarizer
 from frametk.diarization.profiles import cleanest_frames
 from frametk.frontend.signal import Signal
-from frametk.speaker.embedder import Embedder, unit
+from frametk.speaker.embedder import unit
 from frametk.timeline import FrameGrid, labels_of, runs
 from frametk.training.chunks import StoredSet
 
@@ -24,16 +24,14 @@ def _whitener_path(folder: Path, subset: str, recording: str) -> Path:
     return array_path(folder / "whiteners", subset, recording)
 
 
-def store_evidence(
-    recording: Recording, embedder: Embedder, osd: Classifier, folder: Path, subset: str
-) -> dict[str, Any]:
+def store_evidence(recording: Recording, diarizer: Diarizer, folder: Path, subset: str) -> dict[str, Any]:
     """Returns the entry that `Meeting` needs."""
-    signal = Signal.from_file(recording.audio, osd.extractor, level=True)
-    evidence = Evidence.gather(signal, embedder, osd(signal), osd.grid)
+    signal = Signal.from_file(recording.audio, diarizer.detector.extractor, level=True)
+    evidence, _ = diarizer.analyse(signal)
     frames = np.concatenate([evidence.embeddings, evidence.voices], axis=1, dtype=np.float16)
     save_array(array_path(folder, subset, recording.id), frames)
     save_array(_whitener_path(folder, subset, recording.id), evidence.whitener)
-    return {"gain": signal.gain, "grid": asdict(evidence.grid), "size": embedder.size}
+    return {"gain": signal.gain, "grid": asdict(evidence.grid), "size": diarizer.embedder.size}
 
 
 def _widened(halves: np.ndarray) -> np.ndarray:

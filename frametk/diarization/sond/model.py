@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from frametk.diarization.evidence import Evidence, whiten
+from frametk.diarization.evidence import Evidence
+from frametk.diarization.wccn import whiten
 from frametk.files import read_json, write_json
 from frametk.frontend.signal import Signal
 from frametk.models.network import load_network, save_network
@@ -18,9 +19,6 @@ from frametk.models.sond_base import SondInputs, SondNetwork
 from frametk.models.windows import run_windows
 from frametk.speaker.embedder import Embedder, NetworkEmbedder
 
-HOP_SHARE = 0.75
-_RANKING_FRAMES = 13
-
 
 @dataclass
 class SondModel:
@@ -28,13 +26,15 @@ class SondModel:
     window_seconds: float
     max_speakers: int
     max_overlap: int
+    hop_share: float = 0.75  # of a window
+    ranking_frames: int = 13  # whose mean embedding decides which profiles a crowded window gets
 
     def _slots(self, embeddings: Tensor, profiles: Tensor) -> Tensor:
         """(batch, slots) profiles for each window. With too many, those that come closest to its speech."""
         if len(profiles) <= self.max_speakers:
             return torch.arange(len(profiles), device=profiles.device).expand(len(embeddings), -1)
         stretches = functional.avg_pool1d(
-            embeddings.mT, min(_RANKING_FRAMES, embeddings.shape[1]), stride=1
+            embeddings.mT, min(self.ranking_frames, embeddings.shape[1]), stride=1
         ).mT
         closeness = (functional.normalize(stretches, dim=2) @ profiles.T).amax(dim=1)
         return closeness.topk(self.max_speakers).indices
@@ -69,7 +69,7 @@ class SondModel:
                 return torch.cat([speaking, classes @ at_least], dim=2)
 
         window = evidence.grid.frames_in(self.window_seconds)
-        outputs = run_windows(marginals, torch.arange(len(heard)), window, round(HOP_SHARE * window))
+        outputs = run_windows(marginals, torch.arange(len(heard)), window, round(self.hop_share * window))
         return outputs[:, :speakers], outputs[:, speakers:]
 
     def with_encoded(self, evidence: Evidence, signal: Signal, embedder: Embedder) -> Evidence:

@@ -13,18 +13,21 @@ import torch
 
 from frametk.data.corpus import Recording
 from frametk.data.lists import read_recordings, real_and_simulated, write_recordings
-from frametk.detection.classifier import Classifier
+from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.decoding import EventDecoder, Rule
 from frametk.detection.tuning import Scored, threshold_curves, tune_events
+from frametk.diarization.clustering.base import build_clusterer
 from frametk.diarization.evidence import Evidence
-from frametk.diarization.pipeline import Decisions
+from frametk.diarization.pipeline import Diarizer
 from frametk.diarization.sond.model import SondModel
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.models.device import choose_device
-from frametk.packing.packed import Diarizer, PackedModel, load_embedder
+from frametk.models.threads import threads
+from frametk.packing.packed import PackedModel
 from frametk.progress import say
+from frametk.speaker.stored import load_embedder
 from frametk.timeline import FrameGrid, clip_turns, speech_and_overlap
 from frametk.workflows.steps.diarization_systems import Meetings, Systems
 
@@ -38,18 +41,16 @@ def _sets(job: Job) -> dict[str, list[Recording]]:
     return {"dev": own["dev"], **fixed} if fixed else {name: listed for name, listed in own.items() if listed}
 
 
-def _untuned_model(job: Job, device: torch.device) -> PackedModel:
+def _device(job: Job) -> torch.device:
+    return choose_device(job.config.runtime.device)
+
+
+def _detector(job: Job, reported: Sequence[str] | None = None) -> PackedModel:
+    """The frame model with untuned rules, for the `reported` labels or else all."""
     extractor = FeatureExtractor.load(job.inputs["features"])
-    classifier = Classifier.load(job.inputs["frames"] / "model", extractor, device, trust_code=True)
-    reported = ("speech", "overlap") if job.config.diarize else classifier.labels
-    model = PackedModel(
-        classifier, EventDecoder(classifier.labels, dict.fromkeys(reported, Rule()), classifier.exclusive)
-    )
-    if job.config.diarize:
-        embedder = load_embedder(job.inputs["speaker"] / "model", device, trust_code=True)
-        sond = SondModel.load(job.inputs["sond"] / "model", device, trust_code=True)
-        model.diarizer = Diarizer(embedder, sond, Decisions())
-    return model
+    classifier = Classifier.load(job.inputs["frames"] / "model", extractor, _device(job), trust_code=True)
+    rules = dict.fromkeys(reported or classifier.labels, Rule())
+    return PackedModel(classifier, EventDecoder(classifier.labels, rules, classifier.exclusive))
 
 
 def _within_regions(scored: Scored, recording: Recording, grid: FrameGrid) -> Scored:
@@ -69,11 +70,14 @@ def _packed(folder: Path, device: str) -> PackedModel:
 
 def _listen(job: Job, recording: Recording) -> tuple[Scored, Evidence | None]:
     model = _packed(job.out / "model", job.config.runtime.device)
-    signal, grid = model.read(recording.audio), model.classifier.grid
-    probabilities = model.classifier(signal)
-    reference = speech_and_overlap(recording.turns) if model.diarizer else recording.turns
-    scored = _within_regions(Scored(probabilities, reference, recording.seconds), recording, grid)
-    return scored, model.diarizer.listen(signal, probabilities, grid) if model.diarizer else None
+    with threads(job.jobs):
+        signal = model.read(recording.audio)
+        evidence, probabilities = (
+            model.diarizer.analyse(signal) if model.diarizer else (None, model.classifier(signal))
+        )
+    reference = speech_and_overlap(recording.turns) if model.counts_voices else recording.turns
+    scored = Scored(probabilities, reference, recording.seconds)
+    return _within_regions(scored, recording, model.classifier.grid), evidence
 
 
 def _analyse(job: Job, name: str, recordings: Sequence[Recording]) -> tuple[list[Scored], Meetings]:
@@ -108,24 +112,23 @@ def _training_runs(job: Job) -> dict[str, Any]:
     return {name: read_json(file) for name, file in files.items() if file.exists()}
 
 
-def run(job: Job) -> None:
+def _tune_and_decode(job: Job, model: PackedModel, event_f1_weight: float = 0.0) -> None:
     torch.set_num_threads(job.jobs)
-    device = choose_device(job.config.runtime.device)
-    model, sets = _untuned_model(job, device), _sets(job)
+    sets = _sets(job)
     everything = [recording for recordings in sets.values() for recording in recordings]
-    systems = Systems(job.config, model.diarizer.sond, everything) if model.diarizer else None
+    systems = Systems(job, model.diarizer, everything) if model.diarizer else None
 
     model.save(job.out / "model")
     scored, meetings = _analyse(job, "dev", sets["dev"])
     say("  tuning on dev")
-    classifier, weight = model.classifier, 0.0 if systems else _EVENT_F1_WEIGHT
+    classifier = model.classifier
     model.decoder = tune_events(
-        model.decoder, classifier.background, scored, classifier.grid, job.config.detect, weight
+        model.decoder, classifier.background, scored, classifier.grid, job.config.detect, event_f1_weight
     )
     if model.diarizer and systems:
         model.diarizer.decisions = systems.tune(meetings)
     model.save(job.out / "model")
-    model = PackedModel.load(job.out / "model", device, trust_code=True)
+    model = PackedModel.load(job.out / "model", _device(job), trust_code=True)
 
     for name, recordings in sets.items():
         if name != "dev":
@@ -145,3 +148,32 @@ def run(job: Job) -> None:
         {"detect": {label: asdict(rule) for label, rule in model.decoder.rules.items()}} | tuned,
     )
     write_json(job.out / "training.json", _training_runs(job))
+
+
+def decode_events(job: Job) -> None:
+    _tune_and_decode(job, _detector(job), _EVENT_F1_WEIGHT)
+
+
+def decode_overlap(job: Job) -> None:
+    _tune_and_decode(job, _detector(job, OVERLAP_LABELS[:2]))
+
+
+def decode_diarization(job: Job) -> None:
+    model, settings, device = _detector(job, OVERLAP_LABELS[:2]), job.config.diarize, _device(job)
+    assert settings
+    model.diarizer = Diarizer(
+        model.classifier,
+        load_embedder(job.inputs["speaker"] / "model", device, trust_code=True),
+        build_clusterer(settings.clustering),
+        SondModel.load(job.inputs["sond"] / "model", device, trust_code=True)
+        if "sond" in job.inputs
+        else None,
+        analysis=settings.analysis,
+        first_pass=settings.first_pass,
+        assignment=settings.assignment,
+    )
+    _tune_and_decode(job, model)
+
+
+def run(job: Job) -> None:
+    (decode_diarization if job.config.diarize else decode_events)(job)

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from frametk.data.corpus import Recording
+from frametk.diarization.decoding import Decisions, Method
 from frametk.diarization.evidence import Evidence
 from frametk.diarization.naming import stranger_threshold
-from frametk.diarization.pipeline import Decisions, Given, Method, diarize
-from frametk.diarization.sond.model import SondModel
+from frametk.diarization.pipeline import Diarizer, Given
 from frametk.diarization.tuning import DiarizationTuner
 from frametk.errors import UserError
+from frametk.experiment.experiment import Job
 from frametk.formats.annotations import read_annotations
 from frametk.formats.rttm import write_rttm
-from frametk.settings import Config
 from frametk.timeline import Turn, labels_of
 
 Meetings = Sequence[tuple[Recording, Evidence]]
@@ -64,19 +64,21 @@ def _other_system(
 
 
 class Systems:
-    def __init__(self, config: Config, sond: SondModel, recordings: Sequence[Recording]) -> None:
+    def __init__(self, job: Job, diarizer: Diarizer, recordings: Sequence[Recording]) -> None:
         """`recordings` are those of dev and test."""
-        settings, encoding = config.diarize, config.corpus.encoding
-        assert settings and config.score
-        self.sond, self.protocol, self.notes = sond, config.score, []
-        nothing, start = _Inputs(), Decisions(sond_passes=settings.sond_passes)
-        methods: tuple[Method, ...] = ("clustering", "clustering_osd", "sond")
-        self.inputs: dict[str, _Inputs] = dict.fromkeys(methods, nothing)
+        settings, encoding = job.config.diarize, job.config.corpus.encoding
+        assert settings and job.config.score
+        self.diarizer, self.protocol, self.notes = diarizer, job.config.score, []
+        methods: list[Method] = ["clustering", "clustering_osd", "sond"]
+        methods = methods if diarizer.sond else methods[:-1]
+        self.packed = best = methods[-1]
+        start = Decisions(best, settings.sond_passes, diarizer.clusterer.threshold)
+        self.inputs: dict[str, _Inputs] = dict.fromkeys(methods, _Inputs())
         self.decisions: dict[str, Decisions] = {method: replace(start, method=method) for method in methods}
-        self.packed = "sond"
 
-        self.inputs["sond_oracle_profiles"] = _Inputs(oracle_profiles=True)
-        self.decisions["sond_oracle_profiles"] = replace(start, sond_passes=1)
+        if diarizer.sond:
+            self.inputs["sond_oracle_profiles"] = _Inputs(oracle_profiles=True)
+            self.decisions["sond_oracle_profiles"] = replace(start, sond_passes=1)
         speech = _other_system("diarize.speech_from", settings.speech_from, encoding, recordings)
         first_pass = _other_system("diarize.first_pass_from", settings.first_pass_from, encoding, recordings)
         sources = {
@@ -86,17 +88,19 @@ class Systems:
             "its first pass from another system": first_pass,
         }
         if used := [source for source, is_used in sources.items() if is_used]:
-            self.inputs["sond_given_inputs"] = _Inputs(
+            self.inputs[f"{best}_given_inputs"] = _Inputs(
                 settings.oracle_speech, False, settings.oracle_speaker_count, speech, first_pass
             )
-            self.decisions["sond_given_inputs"] = start
-            self.notes.append(f"SOND with given inputs takes {' and '.join(used)}.")
+            self.decisions[f"{best}_given_inputs"] = start
+            self.notes.append(
+                f"{'SOND' if diarizer.sond else 'Clustering'} with given inputs takes {' and '.join(used)}."
+            )
 
     def tune(self, dev: Meetings) -> Decisions:
         """Each system gets its own best settings, so that the comparison is fair. Returns those to pack."""
         tuners = {
             inputs: DiarizationTuner(
-                [(*meeting, inputs.of(meeting[0])) for meeting in dev], self.sond, self.protocol
+                [(*meeting, inputs.of(meeting[0])) for meeting in dev], self.diarizer, self.protocol
             )
             for inputs in dict.fromkeys(self.inputs.values())
         }
@@ -106,7 +110,7 @@ class Systems:
                 self.decisions[name], merge_threshold=self.decisions["clustering_osd"].merge_threshold
             )
             self.decisions[name], errors[name] = tuners[inputs].tune(start)
-        if errors["sond"] >= errors["clustering_osd"]:
+        if self.diarizer.sond and errors["sond"] >= errors["clustering_osd"]:
             self.packed = "clustering_osd"
             self.notes.append(
                 "SOND did not beat clustering with OSD on dev, so the packed model uses the latter."
@@ -120,12 +124,8 @@ class Systems:
 
     def write_rttms(self, folder: Path, meetings: Meetings) -> None:
         for name, decisions in self.decisions.items():
-            turns = {
-                recording.id: diarize(evidence, self.sond, decisions, self.inputs[name].of(recording)).turns(
-                    evidence, decisions
-                )
-                for recording, evidence in meetings
-            }
+            diarizer, inputs = replace(self.diarizer, decisions=decisions), self.inputs[name]
+            turns = {each.id: diarizer.turns(evidence, inputs.of(each)) for each, evidence in meetings}
             write_rttm(folder / f"{name}.rttm", turns)
 
     def summary(self) -> dict[str, Any]:

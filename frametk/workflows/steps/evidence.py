@@ -4,18 +4,19 @@ import functools
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from frametk.data.corpus import Recording
 from frametk.data.lists import read_recordings
 from frametk.detection.classifier import Classifier
+from frametk.diarization.pipeline import Diarizer
 from frametk.diarization.sond.meetings import store_evidence
 from frametk.experiment.experiment import Job
 from frametk.files import write_json
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.models.device import choose_device
-from frametk.packing.packed import load_embedder
+from frametk.models.threads import threads
 from frametk.speaker.embedder import Embedder
+from frametk.speaker.stored import load_embedder
 
 _MOST_SEEN_SECONDS = 4 * 3600.0
 
@@ -30,21 +31,21 @@ def _meetings(job: Job) -> dict[str, list[Recording]]:
 
 
 @functools.lru_cache(1)
-def _models(features: Path, speaker: Path, frames: Path, device_name: str) -> tuple[Embedder, Classifier]:
+def _models(features: Path, speaker: Path, frames: Path, device_name: str) -> tuple[Classifier, Embedder]:
     """Loaded where they run, once in each process."""
     device, extractor = choose_device(device_name), FeatureExtractor.load(features)
     embedder = load_embedder(speaker / "model", device, trust_code=True)
-    return embedder, Classifier.load(frames / "model", extractor, device, trust_code=True)
+    return Classifier.load(frames / "model", extractor, device, trust_code=True), embedder
 
 
 def _embed(job: Job, subset: str, recording: Recording) -> dict[str, object]:
     folders = (job.inputs[name] for name in ("features", "speaker", "frames"))
-    embedder, osd = _models(*folders, job.config.runtime.device)
-    return store_evidence(recording, embedder, osd, job.out, subset)
+    diarizer = Diarizer(*_models(*folders, job.config.runtime.device))
+    with threads(job.jobs):
+        return store_evidence(recording, diarizer, job.out, subset)
 
 
 def run(job: Job) -> None:
-    torch.set_num_threads(job.jobs)
     entries = {}
     for subset, recordings in _meetings(job).items():
         stored = job.map(

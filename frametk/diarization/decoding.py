@@ -1,0 +1,77 @@
+"""From each speaker's score in each frame to turns."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from frametk.detection.smoothing import smooth
+from frametk.diarization.evidence import Evidence
+from frametk.diarization.settings import Assignment
+from frametk.timeline import Turn
+from frametk.values import Between, Share
+
+Method = Literal["clustering", "clustering_osd", "sond"]
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """The hyperparameters that stage 8 tunes on dev."""
+
+    method: Method = "sond"
+    sond_passes: Annotated[int, Between(1, 1000)] = 2
+    merge_threshold: Annotated[float, Between(0, 1e6)] = 0.152  # the clusterer's
+    speech_threshold: Share = 0.5
+    overlap_threshold: Annotated[float, Between(0, 2)] = 0.5  # above 1 there is no overlap
+    smoothing_seconds: Annotated[float, Between(0, 60)] = 0.0
+    enrolled_threshold: Annotated[float, Between(-2, 2)] = 0.5  # the cosine from which a speaker gets a name
+
+
+def similarities(evidence: Evidence, profiles: np.ndarray, settings: Assignment) -> np.ndarray:
+    """(frames, speakers) scores without SOND: how like each profile the speech around a frame is."""
+    stretches = evidence.embeddings * evidence.voices[:, :1]
+    smooth(
+        stretches, evidence.grid, settings.window_seconds, out=stretches
+    )  # in place, since hours are large
+    scores = stretches @ profiles.T / np.sqrt(np.vecdot(stretches, stretches) + 1e-18)[:, None]
+    if settings.ridge:
+        # Two voices give about a sum of their profiles. A profile that only resembles one gets no weight in it.
+        likeness = profiles @ profiles.T + settings.ridge * np.eye(len(profiles), dtype=np.float32)
+        scores = scores @ np.linalg.inv(likeness) * (1 + settings.ridge)
+    if evidence.local_speakers and len(profiles) > 1:
+        scores += settings.local_weight * evidence.local_speakers.votes(
+            scores, evidence.voices[:, 1], settings
+        )
+    return scores
+
+
+@dataclass(frozen=True)
+class SpeakerScores:
+    speakers: np.ndarray  # (frames, speakers): who is likeliest to be speaking
+    voices: np.ndarray  # (frames, k): the probabilities of at least 1, 2, ... k voices
+
+    def activity(self, evidence: Evidence, decisions: Decisions) -> np.ndarray:
+        """(frames, speakers) booleans: count the voices, and give them to the likeliest speakers."""
+        speakers, voices = (
+            smooth(v, evidence.grid, decisions.smoothing_seconds) for v in (self.speakers, self.voices)
+        )
+        order = (-speakers).argsort(axis=1, kind="stable")
+        further = voices[:, 1:] * (decisions.method != "clustering")
+        if decisions.method == "sond":
+            # A further speaker saves a miss if they speak, and costs a false alarm if there are fewer voices.
+            likeliest = np.take_along_axis(speakers, order[:, 1 : voices.shape[1]], axis=1)
+            further = (further[:, : likeliest.shape[1]] + likeliest) / 2
+        counts = (voices[:, 0] >= decisions.speech_threshold) * (
+            1 + (further > decisions.overlap_threshold).sum(axis=1)
+        )
+        return order.argsort(axis=1) < counts[:, None]
+
+    @staticmethod
+    def names(activity: np.ndarray) -> list[str]:
+        """Speakers are numbered in the order in which they first speak."""
+        first_frames = np.vstack([activity, np.ones(activity.shape[1], bool)]).argmax(axis=0)
+        return [f"speaker{rank + 1}" for rank in first_frames.argsort(kind="stable").argsort()]
+
+    def turns(self, evidence: Evidence, decisions: Decisions) -> list[Turn]:
+        activity = self.activity(evidence, decisions)
+        return evidence.grid.turns(activity, self.names(activity), evidence.seconds)

@@ -1,0 +1,56 @@
+"""The ready model `pretrained`: segmentation-3.0 and CAM++ in frametk's pipeline, without SOND.
+
+docs/models.md says how its settings were chosen.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from frametk.detection.classifier import OVERLAP_LABELS, Classifier
+from frametk.detection.decoding import EventDecoder, Rule
+from frametk.diarization.decoding import Decisions
+from frametk.diarization.pipeline import Diarizer
+from frametk.diarization.settings import Analysis, Assignment
+from frametk.frontend.cmvn import Cmvn
+from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.settings import Frontend
+from frametk.models.hub import SEGMENTATION
+from frametk.models.network import Shape, build_network, place
+from frametk.packing.packed import PackedModel
+from frametk.speaker.onnx_embedder import OnnxEmbedder
+
+_DECISIONS = Decisions(
+    "clustering_osd",
+    merge_threshold=0.19,
+    speech_threshold=0.45,
+    overlap_threshold=0.4,
+    enrolled_threshold=0.62,
+)
+
+
+def assemble(detector_file: Path, embedder_file: Path, device: torch.device) -> PackedModel:
+    # The detector takes the waveform. This front end, the recipes' default, only gives its sample rate.
+    settings = Frontend("fbank", 16000, 80, 13, 0.025, 0.01, "hamming", 1.0, 0, 1, 1)
+    extractor = FeatureExtractor(settings, Cmvn.of(np.array([[-1.0], [1.0]]).repeat(80, axis=1)))
+    with torch.random.fork_rng(devices=[]):
+        spec = {"_target_": "segmentation", "repository": SEGMENTATION.repository}
+        network = build_network(spec, Shape.of(extractor, len(OVERLAP_LABELS)))
+    network.load_pretrained(detector_file)
+    detector = Classifier(
+        place(network, device).eval(), extractor, 10.0, list(OVERLAP_LABELS), False, True, overlap_seconds=2.5
+    )
+    diarizer = Diarizer(
+        detector,
+        OnnxEmbedder(embedder_file, None, device),
+        decisions=_DECISIONS,
+        # A segment's frames share one embedding, so they show nothing of how a voice varies.
+        analysis=Analysis(wccn=False, local_speakers=True),
+        assignment=Assignment(ridge=0.5),
+    )
+    rules = {
+        "speech": Rule(threshold=_DECISIONS.speech_threshold),
+        "overlap": Rule(threshold=_DECISIONS.overlap_threshold),
+    }
+    return PackedModel(detector, EventDecoder(detector.labels, rules, exclusive=False), diarizer)
