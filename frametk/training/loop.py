@@ -238,6 +238,11 @@ class Trainer:
             torch.manual_seed(seed)
         with self._autocast():
             loss, figures = self._parallel({name: value.to(self.device) for name, value in batch.items()})
+        if not loss.requires_grad:
+            name = self.task.name
+            raise UserError(
+                f"{name}.optim.lr_shares freezes all that the {name} loss depends on. Free a part."
+            )
         return loss, {"loss": loss.item(), **figures}
 
     def _set_buffers(self, values: Iterable[Tensor]) -> None:

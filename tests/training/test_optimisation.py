@@ -105,6 +105,13 @@ def test_a_share_of_0_freezes_weights_and_statistics_and_the_longest_prefix_coun
     assert changed == {"0.bias", "3.weight"}
 
 
+def test_freezing_all_that_the_loss_uses_is_refused(tmp_path):
+    task = Regression()
+    task.module.spare = nn.Parameter(torch.ones(1))
+    with pytest.raises(UserError, match="freezes all that the toy loss depends on"):
+        train(task, tmp_path, optim={"lr_shares": {"0": 0, "1": 0, "3": 0}})
+
+
 class Weighted(Regression):
     """Its criterion has weights and statistics of its own."""
 
