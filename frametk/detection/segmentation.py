@@ -52,13 +52,33 @@ class Segmentation(Network):
         load_onnx_weights(self, find_onnx_file(self.repository, local))
         return True
 
-    def hidden(self, samples: Tensor) -> Tensor:
-        """(batch, samples) to (batch, frames, 128)."""
+    def _convolve(self, samples: Tensor) -> Tensor:
+        """(batch, samples) to (batch, 60, frames)."""
         with torch.autocast(samples.device.type, enabled=False):  # bfloat16 would drown the weak bands
             maps = self.sinc(self.input_norm(samples[:, None])[:, 0]).mT.abs()
         for layer, norm in enumerate(self.norms):
             maps = self.convs[layer - 1](maps) if layer else maps
             maps = functional.leaky_relu(norm(functional.max_pool1d(maps, 3)))
+        return maps
+
+    def _convolve_one(self, samples: Tensor, taps: Tensor) -> Tensor:
+        """The same for (samples,) on a CPU, in a fifth of the time: one row fits its cache, channels last."""
+        maps = self.input_norm(samples[None, None])[:, :, None]
+        layers = [(taps[:, None], None), *((conv.weight, conv.bias) for conv in self.convs)]
+        for layer, ((weight, bias), norm) in enumerate(zip(layers, self.norms, strict=True)):
+            weight = weight[:, :, None].to(memory_format=torch.channels_last)
+            maps = functional.conv2d(maps, weight, bias, (1, 1 if layer else self.sinc.stride))
+            maps = functional.max_pool2d(maps if layer else maps.abs_(), (1, 3))
+            maps = functional.leaky_relu_(functional.group_norm(maps, len(weight), norm.weight, norm.bias))
+        return maps[0, :, 0]
+
+    def hidden(self, samples: Tensor) -> Tensor:
+        """(batch, samples) to (batch, frames, 128)."""
+        if torch.is_inference_mode_enabled() and samples.is_cpu and not torch.is_autocast_enabled("cpu"):
+            taps = self.sinc.taps()
+            maps = torch.stack([self._convolve_one(row, taps) for row in samples])
+        else:
+            maps = self._convolve(samples)
         frames = self.lstm(maps.mT)[0]
         for linear in self.linears:
             frames = functional.leaky_relu(linear(frames))

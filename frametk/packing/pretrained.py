@@ -10,9 +10,10 @@ import torch
 
 from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.decoding import EventDecoder, Rule
+from frametk.diarization.clustering.base import build_clusterer
 from frametk.diarization.decoding import Decisions
 from frametk.diarization.pipeline import Diarizer
-from frametk.diarization.settings import Analysis, Assignment
+from frametk.diarization.settings import Analysis, Assignment, FirstPass
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.settings import Frontend
@@ -23,7 +24,7 @@ from frametk.speaker.onnx_embedder import OnnxEmbedder
 
 _DECISIONS = Decisions(
     "clustering_osd",
-    merge_threshold=0.19,
+    merge_threshold=0.195,
     speech_threshold=0.45,
     overlap_threshold=0.4,
     enrolled_threshold=0.62,
@@ -44,7 +45,10 @@ def assemble(detector_file: Path, embedder_file: Path, device: torch.device) -> 
     diarizer = Diarizer(
         detector,
         OnnxEmbedder(embedder_file, None, device),
+        # A call has little overlap, and yet is a conversation.
+        build_clusterer({"_target_": "centroid", "conversation_overlap_share": 0.0}),
         decisions=_DECISIONS,
+        first_pass=FirstPass(segment_seconds=1.5, shortest_segment_seconds=0.4),
         # A segment's frames share one embedding, so they show nothing of how a voice varies.
         analysis=Analysis(wccn=False, local_speakers=True),
         assignment=Assignment(ridge=0.5),
