@@ -15,10 +15,11 @@ from pathlib import Path
 import torch
 
 from frametk.data.lists import read_recordings
-from frametk.diarization.pipeline import Decisions, diarize
+from frametk.diarization.pipeline import Decisions, Given
 from frametk.diarization.sond.model import SondModel
 from frametk.experiment.experiment import Experiment, Job
 from frametk.files import read_json
+from frametk.packing.packed import PackedModel
 from frametk.scoring.der import DiarizationErrors, diarization_errors
 from frametk.workflows.steps import sond
 
@@ -39,6 +40,7 @@ def main(steps=200):
     config, folder = Experiment(RECIPE, [], RECIPE).config, RECIPE / "exp/default"
     inputs = {name: folder / "stages" / name for name in ("features", "labels", "speaker", "evidence")}
     decisions = Decisions(**read_json(folder / "stages/decode/tuned.json")["diarize"]["sond"])
+    packed = PackedModel.load(folder / "model", torch.device("cpu")).diarizer
     references = [recording.turns for recording in read_recordings(inputs["features"] / "dev")]
     short = replace(config.sond, train=replace(config.sond.train, steps=int(steps), evaluations=1))
     print("augmentation | DER | DER with oracle profiles")
@@ -48,12 +50,10 @@ def main(steps=200):
             sond.run(job)
             model = SondModel.load(Path(out) / "model", torch.device("cpu"), trust_code=False)
             oracle = read_json(Path(out) / "training.json")["best_metrics"]["der"]
-        errors = DiarizationErrors()
+        errors, diarizer = DiarizationErrors(), replace(packed, sond=model, decisions=decisions)
         for meeting, reference in zip(sond.stored_meetings(job, "dev"), references, strict=True):
-            evidence = meeting.evidence()
-            errors += diarization_errors(
-                reference, diarize(evidence, model, decisions).turns(evidence, decisions)
-            )
+            evidence = replace(meeting.evidence(), settings=diarizer.analysis)
+            errors += diarization_errors(reference, diarizer.turns(evidence, Given()))
         print(f"{title} | {errors.percentages()['der']:.2f} | {oracle:.2f}", flush=True)
 
 
