@@ -11,11 +11,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from frametk.cli.inputs import Batch, Input, id_of
+from frametk.cli.inputs import Batch, Input
 from frametk.cli.output import ResultFolder
 from frametk.cli.results import Result
 from frametk.errors import UserError
-from frametk.formats.ledger import add_to_history, labels_digest
+from frametk.formats.ledger import add_to_history, id_of, labels_digest
 from frametk.progress import say, track
 
 Given = dict[str, Any]  # what the user knows about one recording, as keyword arguments

@@ -1,18 +1,21 @@
-"""`frametk export`: a packed model's networks as ONNX."""
+"""`frametk export`: a model's networks as ONNX."""
 
 import argparse
 from importlib.util import find_spec
 from typing import Any
 
-from frametk.cli.options import add_model, add_output
+from frametk.cli.options import add_loading, add_output
 from frametk.errors import UserError
 from frametk.progress import say
 
 
 def add_parser(commands: Any) -> None:
     export = commands.add_parser("export", help="a model's networks as ONNX, described in DIR/export.json")
-    add_model(export)
+    export.add_argument(
+        "model", metavar="MODEL", help="a packed folder such as exp/default/model, pretrained or builtin"
+    )
     add_output(export, gets="a file a network")
+    add_loading(export)
     export.set_defaults(run=_export)
 
 
@@ -24,12 +27,12 @@ def _export(args: argparse.Namespace) -> int:
     from frametk.cli.output import OutputFolder
     from frametk.export.model import export_model
     from frametk.models.device import choose_device
-    from frametk.packing.packed import open_model
+    from frametk.packing.opening import open_model
 
     output = OutputFolder(args.output, args.overwrite)
-    frames, speakers = open_model(args.model, choose_device("cpu"), args.trust_code)
+    model = open_model(args.model, args.embedder, choose_device("cpu"), args.trust_code)
     with output.locked(), output.drafts() as folder:
-        export_model(frames, speakers, folder)
+        export_model(model.frames, model.speakers, folder)
         drafts = {path.name: path for path in sorted(folder.iterdir())}
         output.publish(drafts)
     say(f"Wrote {', '.join(drafts)} to {args.output}")

@@ -1,4 +1,4 @@
-"""`frametk diarize` and `frametk detect`: a packed model on new audio."""
+"""`frametk diarize` and `frametk detect`: a model on new audio."""
 
 import argparse
 import sys
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from frametk.cli.options import add_model_and_audio, add_output, bounded, fingerprint, load_model
+from frametk.cli.options import add_model_command, add_output, add_running, bounded, load_model
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import ENCODINGS
 
@@ -23,43 +23,67 @@ def _prior(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError("must be LABEL=NUMBER") from None
 
 
-def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...], needs_files: bool = True) -> None:
-    add_model_and_audio(parser, required=needs_files)
-    add_output(parser, required=needs_files)
-    parser.add_argument("--format", type=str.lower, choices=formats, default=formats[0])
+_DIARIZE_EXAMPLES = """\
+  frametk diarize meeting.mp4                           print the turns as RTTM
+  frametk diarize recordings/ -o out                    write out/<id>.rttm for each
+  frametk diarize call.wav --num-speakers 2 -o out --format textgrid
+  frametk diarize exp/default/model meeting.wav         use a model that you trained"""
+_DETECT_EXAMPLES = """\
+  frametk detect meeting.wav                            print speech and overlap as JSON
+  frametk detect exp/default/model clips/ -o out        write out/<id>.json for each
+  arecord -f S16_LE -r 16000 | frametk detect exp/default/model --stream"""
+
+
+def _add_labels_output(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+    add_output(parser, "a file a recording, and what is done there is skipped", required=False)
     parser.add_argument(
-        "--scores", action="store_true", help="also save frame probabilities and times as <id>.npz"
+        "--format", type=str.lower, choices=formats, default=formats[0], help="the default is %(default)s"
+    )
+    parser.add_argument(
+        "--scores", action="store_true", help="also save frame probabilities and times as DIR/<id>.npz"
     )
 
 
 def add_parser(commands: Any) -> None:
-    diarize = commands.add_parser("diarize", help="who spoke when, as DIR/<id>.rttm")
-    _add_common(diarize, ("rttm", "textgrid", "audacity"))
-    count = diarize.add_mutually_exclusive_group()
-    count.add_argument("--num-speakers", type=bounded(int, 1), metavar="N", help="if it is known")
-    count.add_argument("--max-speakers", type=bounded(int, 1), metavar="N")
+    _add_diarize(commands)
+    _add_detect(commands)
+
+
+def _add_diarize(commands: Any) -> None:
+    diarize = add_model_command(
+        commands, "diarize", "who spoke when", "[-o DIR] [OPTION...]", _DIARIZE_EXAMPLES
+    )
+    _add_labels_output(diarize, ("rttm", "textgrid", "audacity"))
+    known = diarize.add_argument_group("what you know about the recordings")
+    count = known.add_mutually_exclusive_group()
+    count.add_argument("--num-speakers", type=bounded(int, 1), metavar="N", help="how many people speak")
+    count.add_argument("--max-speakers", type=bounded(int, 1), metavar="N", help="how many at most")
     count.add_argument(
         "--first-pass",
         type=Path,
         metavar="RTTM",
         help="a file or folder whose speakers replace the clustering",
     )
-    diarize.add_argument(
+    known.add_argument(
         "--speech", type=Path, metavar="RTTM", help="a file or folder whose turns say where speech is"
     )
-    diarize.add_argument(
+    known.add_argument(
         "--enroll", type=Path, metavar="DIR", help="people to name: a folder or a file named after each"
     )
-    diarize.add_argument(
+    known.add_argument(
         "--enroll-threshold",
         type=bounded(float, -1, 1),
         metavar="X",
-        help="the least cosine for a name; dev's by default",
+        help="the least cosine for a name; the model's own by default",
     )
-    diarize.set_defaults(run=_diarize)
+    add_running(diarize)
+    diarize.set_defaults(run=_diarize, finds="speech")
 
-    detect = commands.add_parser("detect", help="timed events, or speech and overlap, as DIR/<id>.json")
-    _add_common(detect, ("json", "textgrid", "audacity"), needs_files=False)
+
+def _add_detect(commands: Any) -> None:
+    summary = "timed sound events, or speech and overlap"
+    detect = add_model_command(commands, "detect", summary, "[-o DIR] [OPTION...]", _DETECT_EXAMPLES)
+    _add_labels_output(detect, ("json", "textgrid", "audacity"))
     detect.add_argument(
         "--window",
         type=bounded(float, 0.25, 600),
@@ -94,7 +118,16 @@ def add_parser(commands: Any) -> None:
         "--target-recall", type=share, metavar="R", help="the thresholds that gave this frame recall on dev"
     )
     threshold.add_argument("--target-precision", type=share, metavar="P", help="likewise for precision")
-    detect.set_defaults(run=_detect, refuse=detect.error)
+    add_running(detect)
+    detect.set_defaults(run=_detect, finds="events")
+
+
+def _check_arguments(args: argparse.Namespace) -> None:
+    from frametk.cli.positionals import split_positionals
+
+    split_positionals(args)
+    if not args.output and (args.scores or args.overwrite):
+        args.refuse("--scores and --overwrite are for files, so they need -o DIR")
 
 
 def _given_turns(args: argparse.Namespace) -> Callable[[str], "Given"]:
@@ -116,6 +149,7 @@ def _given_turns(args: argparse.Namespace) -> Callable[[str], "Given"]:
 
 
 def _diarize(args: argparse.Namespace) -> int:
+    _check_arguments(args)
     from frametk.audio import find_audio
     from frametk.cli.batch import Task, process_files
     from frametk.cli.results import diarization_result, label_suffixes
@@ -134,7 +168,7 @@ def _diarize(args: argparse.Namespace) -> int:
         model.diarizer()  # another kind of model is refused once, not for each file
         enrolled = model.enroll(args.enroll) if args.enroll else None
         common: dict[str, Any] = options | {"channel": args.channel, "enrolled": enrolled}
-        return fingerprint(model), lambda audio, given: diarization_result(
+        return model.fingerprint, lambda audio, given: diarization_result(
             model.diarize(audio, **common, **given), args
         )
 
@@ -144,17 +178,16 @@ def _diarize(args: argparse.Namespace) -> int:
 
 def _check_files_or_stream(args: argparse.Namespace) -> None:
     if not args.stream:
-        if not (args.audio and args.output):
-            args.refuse("give AUDIO and -o DIR, or --stream")
         if args.sample_rate or args.channels or args.encoding:
             args.refuse("--rate, --channels and --encoding describe a --stream; files state their own")
-    elif args.audio not in (None, [Path("-")]) or args.output or args.scores or args.format != "json":
-        args.refuse("--stream reads standard input and prints JSON, without AUDIO, -o, --format or --scores")
+    elif args.audio not in ([], [Path("-")]) or args.output or args.format != "json":
+        args.refuse("--stream reads standard input and prints JSON, without AUDIO, -o or --format")
     elif not sys.stdin or sys.stdin.isatty():
         args.refuse("--stream needs audio on standard input, as from: arecord -f S16_LE -r 16000 |")
 
 
 def _detect(args: argparse.Namespace) -> int:
+    _check_arguments(args)
     _check_files_or_stream(args)
     from frametk.cli.batch import Task, process_files
     from frametk.cli.results import detection_result, label_suffixes
@@ -178,6 +211,6 @@ def _detect(args: argparse.Namespace) -> int:
     def load() -> tuple[str, "Run"]:
         model = load_model(args)
         detect = partial(model.adjusted(**options).detect, channel=args.channel)
-        return fingerprint(model), lambda audio, _: detection_result(detect(audio), args)
+        return model.fingerprint, lambda audio, _: detection_result(detect(audio), args)
 
     return process_files(args, Task(label_suffixes(args), load, ["detect", options]))

@@ -4,11 +4,29 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from frametk.cli.failures import INTERRUPTED, explain, take_over_the_process
 from frametk.progress import say
 
+if TYPE_CHECKING:
+    import argparse
+
 _RESUMING = ("begin", "stage", "sweep")  # the commands of run.sh
+_DESCRIPTION = "Label audio frame by frame. To see who spoke when, try: frametk diarize meeting.mp4"
+
+
+def _parse(parser: "argparse.ArgumentParser", arguments: Sequence[str] | None) -> "argparse.Namespace":
+    """Lets `paths` go on after an option, which argparse cannot do below a subcommand."""
+    args, rest = parser.parse_known_args(arguments)
+    if "paths" in args and "refuse" in args:
+        options_end = rest.index("--") if "--" in rest else len(rest)
+        if unknown := [word for word in rest[:options_end] if word.startswith("-") and word != "-"]:
+            args.refuse(f"unrecognized arguments: {' '.join(unknown)}")
+        args.paths += rest[:options_end] + rest[options_end + 1 :]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return args
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,11 +49,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         speakers,
     )
 
-    parser = argparse.ArgumentParser(prog="frametk", description="Label audio frame by frame.")
+    parser = argparse.ArgumentParser(prog="frametk", description=_DESCRIPTION)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (infer, speakers, export, score, report, compare, convert, new_recipe, recipe, clean):
         module.add_parser(commands)
-    args = parser.parse_args(arguments)
+    args = _parse(parser, arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no error
     try:

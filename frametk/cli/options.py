@@ -1,4 +1,4 @@
-"""The arguments that the commands which run a packed model share."""
+"""The arguments that the commands which run a model share."""
 
 import argparse
 import math
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import frametk
+from frametk.errors import UserError
 
 if TYPE_CHECKING:
     from frametk.api import Model
@@ -23,38 +24,63 @@ def bounded(kind: type, low: float, high: float = math.inf) -> Callable[[str], A
     return number
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a packed folder, exp/<name>/model")
-    parser.add_argument(
+_MODEL_HELP = """\
+MODEL is one of:
+  pretrained   published networks, fetched once from the Hugging Face hub
+  builtin      a small, less accurate model that comes with frametk
+  a folder     one that a recipe packed, such as exp/default/model
+Without MODEL, pretrained runs, or builtin if that cannot be had."""
+
+
+def add_loading(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("running the model")
+    group.add_argument(
+        "--embedder", type=Path, metavar="FILE", help="a local ONNX speaker embedder for pretrained"
+    )
+    group.add_argument(
         "--trust-code", action="store_true", help="let the model import networks from outside frametk"
     )
+    return group
 
 
-def add_model_and_audio(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    add_model(parser)
-    audio = parser.add_argument("audio", type=Path, metavar="AUDIO", nargs="+", help="files or folders")
-    audio.required = required  # with nargs="*", argparse would refuse AUDIO that follows an option
-    parser.add_argument(
-        "--channel", type=bounded(int, 1), metavar="N", help="from 1; the default is the mean of all"
+def add_model_command(
+    commands: Any, name: str, summary: str, usage: str, examples: str
+) -> argparse.ArgumentParser:
+    """A command that takes `[MODEL] AUDIO...`, which `split_positionals` tells apart."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name,
+        help=summary,
+        usage=f"%(prog)s [MODEL] AUDIO... {usage}",
+        description=f"{summary[0].upper()}{summary[1:]}.\n\n{examples}\n\n"
+        f"AUDIO is audio or video files, or folders of them.\n{_MODEL_HELP}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--device", default="auto", help="auto, cpu or cuda:N")
+    parser.add_argument("paths", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--channel", type=bounded(int, 1), metavar="N", help="one channel, from 1, in place of the mix of all"
+    )
+    parser.set_defaults(refuse=parser.error)
+    return parser
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    group = add_loading(parser)
+    group.add_argument(
+        "--nj", type=bounded(int, 1, 1024), metavar="N", help="threads; the default is every core"
+    )
+    group.add_argument("--device", default="auto", help="auto, cpu or cuda:N")
 
 
 def load_model(args: argparse.Namespace) -> "Model":
-    return frametk.load(args.model, device=args.device, trust_code=args.trust_code)
+    if args.embedder and not args.embedder.exists():
+        raise UserError(f"{args.embedder} does not exist. Give --embedder an ONNX file.")
+    return frametk.load(
+        args.model, embedder=args.embedder, device=args.device, trust_code=args.trust_code, jobs=args.nj
+    )
 
 
-def fingerprint(model: "Model") -> str:
-    from frametk.files import walk_files
-    from frametk.formats.ledger import file_digest
-
-    return "".join(map(file_digest, walk_files(model.path) if model.path.is_dir() else [model.path]))
-
-
-def add_output(
-    parser: argparse.ArgumentParser, gets: str = "a file a recording", required: bool = True
-) -> None:
+def add_output(parser: argparse.ArgumentParser, gets: str, required: bool = True) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=required, help=f"gets {gets}")
     parser.add_argument(
-        "--overwrite", action="store_true", help="replace files that frametk did not write as they are"
+        "--overwrite", action="store_true", help="replace files in DIR that you wrote or edited"
     )

@@ -5,20 +5,25 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from frametk.cli.options import add_model_and_audio, add_output, bounded, fingerprint, load_model
+from frametk.cli.options import add_model_command, add_output, add_running, bounded, load_model
 from frametk.errors import UserError
 
 if TYPE_CHECKING:
     from frametk.cli.batch import Run
 
 _UNKNOWN = "<unknown>"
+_IDENTIFY_EXAMPLES = """\
+  frametk identify clips/ --enroll people/              print each file's path, speaker and cosine
+  frametk identify exp/default/model clip.wav           choose among the people that it was trained on"""
+_EMBED_EXAMPLES = """\
+  frametk embed clips/ -o out                           write out/<id>.npy for each
+  frametk embed wespeaker.onnx clips/ -o out            MODEL may be an ONNX embedder too"""
 
 
 def add_parser(commands: Any) -> None:
-    identify = commands.add_parser(
-        "identify", help="who speaks in each file, as lines of path, speaker and score"
+    identify = add_model_command(
+        commands, "identify", "who speaks in each file", "[OPTION...]", _IDENTIFY_EXAMPLES
     )
-    add_model_and_audio(identify)
     identify.add_argument(
         "--enroll", type=Path, metavar="DIR", help="more people: a folder or a file named after each"
     )
@@ -32,11 +37,13 @@ def add_parser(commands: Any) -> None:
         metavar="X",
         help=f"a lower score gives {_UNKNOWN}",
     )
+    add_running(identify)
     identify.set_defaults(run=_identify)
 
-    embed = commands.add_parser("embed", help="a unit vector for each file's speaker, as DIR/<id>.npy")
-    add_model_and_audio(embed)
-    add_output(embed)
+    summary = "a speaker embedding of each file, as a unit vector"
+    embed = add_model_command(commands, "embed", summary, "-o DIR [OPTION...]", _EMBED_EXAMPLES)
+    add_output(embed, "a file a recording, and what is done there is skipped")
+    add_running(embed)
     embed.set_defaults(run=_embed)
 
 
@@ -46,10 +53,18 @@ def _cell(text: str) -> str:
 
 
 def _identify(args: argparse.Namespace) -> int:
+    from frametk.audio import find_audio
     from frametk.cli.inputs import Batch
+    from frametk.cli.positionals import split_positionals
 
-    if args.only_enrolled and not args.enroll:
-        raise UserError("--only-enrolled needs --enroll DIR.")
+    split_positionals(args, takes_onnx=True)
+    if args.enroll:
+        find_audio(args.enroll)  # a wrong path is reported before a model is fetched
+    elif args.only_enrolled or not args.model:
+        needy = "--only-enrolled" if args.only_enrolled else "A ready model knows nobody by name, so it"
+        raise UserError(f"{needy} needs --enroll DIR, with a folder or a file named after each person.")
+    if not (batch := Batch(args.audio)).files:
+        return batch.status
     model = load_model(args)
     people = model.people
     if args.enroll:
@@ -57,9 +72,8 @@ def _identify(args: argparse.Namespace) -> int:
         people = enrolled if args.only_enrolled else people | enrolled
     if not people.names:
         raise UserError(
-            f"{args.model} knows nobody by name. Add --enroll DIR, with a folder for each person."
+            f"{model.name} knows nobody by name. Add --enroll DIR, with a folder for each person."
         )
-    batch = Batch(args.audio)
     for audio in batch.files:
         found = None
         with batch.attempt(audio):
@@ -71,11 +85,14 @@ def _identify(args: argparse.Namespace) -> int:
 
 def _embed(args: argparse.Namespace) -> int:
     from frametk.cli.batch import Task, process_files
+    from frametk.cli.positionals import split_positionals
     from frametk.cli.results import embedding_result
+
+    split_positionals(args, takes_onnx=True)
 
     def load() -> tuple[str, "Run"]:
         model = load_model(args)
         model.speaker_model()  # another kind of model is refused once, not for each file
-        return fingerprint(model), lambda audio, _: embedding_result(model.embed(audio, channel=args.channel))
+        return model.fingerprint, lambda audio, _: embedding_result(model.embed(audio, channel=args.channel))
 
     return process_files(args, Task([".npy"], load, "embed"))

@@ -43,7 +43,7 @@ class Findings:
     def caveat(self, message: str) -> None:
         """What a reader of the scores must know."""
         self.notes.append(message)
-        self.caveats.append(message)
+        self.caveats.append(f"{message}.")
 
     @contextmanager
     def collecting(self, *culprits: str) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,7 @@ from frametk.formats.audacity import audacity_text
 from frametk.formats.ctm import read_ctm
 from frametk.formats.event_json import is_event_json, read_event_json
 from frametk.formats.label_table import is_label_table, read_label_table
+from frametk.formats.ledger import Ledger, id_of
 from frametk.formats.limits import check_speaker_count
 from frametk.formats.rttm import read_rttm, recording_id, rttm_text
 from frametk.formats.text import as_field
@@ -101,6 +103,13 @@ def are_alike(one: Sequence[Turn], other: Sequence[Turn]) -> bool:
     )
 
 
+def _output_ids(folder: Path) -> dict[Path, str]:
+    """The IDs of the results in an output folder, since `mon/audio.json` and `call.ch2.json` state none."""
+    with suppress(OSError):
+        return {folder / each.name: id_of(each.place) for each in Ledger(folder).read_on() if each.place}
+    return {}
+
+
 def read_annotations(
     path: Path,
     kind: Kind,
@@ -122,8 +131,11 @@ def read_annotations(
         )
     turns: dict[str, list[Turn]] = {}
     sources: dict[str, Path] = {}
+    output_ids = _output_ids(path)
     for file in files:
-        found = read_annotation_file(file, kind, encoding, time_unit, sample_rate) or {recording_id(file): []}
+        name, found = recording_id(file), read_annotation_file(file, kind, encoding, time_unit, sample_rate)
+        if not found or (list(found) == [name] and file in output_ids and not is_rttm(file)):
+            found = {output_ids.get(file, name): found.get(name, [])}
         for recording in found:
             first = sources.setdefault(recording, file)
             if first != file and not are_alike(turns[recording], found[recording]):

@@ -44,6 +44,11 @@ class Record(NamedTuple):
         return f"\n{fields.pop('digest')} {json.dumps(fields)}".encode()
 
 
+def id_of(place: str) -> str:
+    """The recording's ID: `mon-audio` for `mon/audio`."""
+    return as_field(place.replace("/", "-"))
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

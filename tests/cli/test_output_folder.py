@@ -14,8 +14,10 @@ import soundfile
 from support import RATE
 from untrained import EMBEDDER, bursts, pack_diarizer
 
+from frametk import UserError
 from frametk.api import Model
 from frametk.formats import ledger
+from frametk.formats.annotations import read_annotations
 from frametk.formats.ledger import LEDGER
 
 KINDS = {
@@ -184,6 +186,17 @@ def test_equal_names_in_one_call_get_their_folders_or_extensions(run, frametk):
     record("week/mon-audio.wav", 9)
     assert "would both be written as 'mon-audio'" in run("week").err
     assert "another recording" in run("week/mon-audio.wav").err
+
+
+@pytest.mark.parametrize("suffix", [".rttm", ".TextGrid", ".json"])
+def test_files_that_state_no_id_are_read_under_the_one_that_they_got(run, suffix):
+    record("mon/audio.wav", 0, 1)
+    record("tue/audio.wav")
+    run("mon", "tue", suffix=suffix)
+    assert list(read_annotations(Path("out"), "speakers")) == ["mon-audio", "tue-audio"]
+    run("mon", "--channel", 2, suffix=suffix)
+    with pytest.raises(UserError, match="both describe the recording 'mon-audio'"):
+        read_annotations(Path("out"), "speakers")
 
 
 @each_kind

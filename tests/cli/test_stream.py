@@ -155,7 +155,13 @@ def test_no_input_has_no_events(stream):
 
 @pytest.mark.parametrize(
     "options",
-    [(), ("a.wav",), ("--stream", "a.wav"), ("--stream", "-o", "x"), ("a.wav", "-o", "x", "--rate", 8000)],
+    [
+        (),
+        ("a.wav", "--scores"),
+        ("--stream", "a.wav"),
+        ("--stream", "-o", "x"),
+        ("a.wav", "-o", "x", "--rate", 8000),
+    ],
 )
 def test_files_and_a_stream_do_not_mix(frametk, model, options):
     with pytest.raises(SystemExit, match="2"):

@@ -68,6 +68,11 @@ def test_unedited_output_is_refused_until_edited_or_allowed(frametk, model, comm
     assert refused(kind=kind) == findings(kind=kind, allow_model_labels=True).caveats == []
 
 
+def test_printed_labels_are_known_too(frametk, model):
+    Path("corpus/test/b.rttm").write_text(frametk("diarize", model, "corpus/test").out)
+    assert refused() == ["b"]
+
+
 def test_converting_or_joining_files_is_no_edit(frametk, model):
     frametk("diarize", model, "corpus/test", "-o", "out", "--format", "textgrid")
     frametk("convert", "out", "-o", "b.rttm")
