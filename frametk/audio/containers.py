@@ -83,6 +83,12 @@ def _require(file: Bytes, start: int, size: int) -> None:
         raise cut_short(file.path)
 
 
+def _end(file: Bytes, start: int, first: int, size: int) -> int:
+    """Of the part at `start`, whose content is said to be `size` bytes from `first`. Another may follow it."""
+    _require(file, first, size)
+    return first + size if size and file.at(first + size, 4) == file.at(start, 4) else file.size
+
+
 def _search(file: Bytes, start: int, pattern: re.Pattern[bytes]) -> Iterator[int]:
     for first in range(start, file.size, _SEARCH_BYTES):
         found = pattern.finditer(file.at(first, _SEARCH_BYTES + len(_OGG_START)))
@@ -127,25 +133,25 @@ def _riff(file: Bytes, start: int) -> Part:
 
 
 def _w64(file: Bytes, start: int) -> Part:
-    _require(file, *(_chunk(file, start + 40, b"data", "<16sQ", 8, counted=24) or (file.size, file.size)))
-    return Part(start, file.size, True)
+    first, size = _chunk(file, start + 40, b"data", "<16sQ", 8, counted=24) or (file.size, file.size)
+    return Part(start, _end(file, start, first, size + -size % 8), True)
 
 
 def _caf(file: Bytes, start: int) -> Part:
-    _require(file, *(_chunk(file, start + 8, b"data", ">4sQ", 1) or (file.size, file.size)))
-    return Part(start, file.size, True)
+    data = _chunk(file, start + 8, b"data", ">4sQ", 1) or (file.size, file.size)
+    return Part(start, _end(file, start, *data), True)
 
 
 def _au(file: Bytes, start: int) -> Part:
     offset, size = struct.unpack(">4xII", file.at(start, 12))
-    _require(file, start + offset, size)
-    return Part(start, file.size, True)
+    return Part(start, _end(file, start, start + offset, size), True)
 
 
 def _sphere(file: Bytes, start: int) -> Part:
     header = file.at(start, 4096).partition(b"end_head")[0]
     count = re.search(rb"sample_count -i (\d{1,18})", header)
-    return Part(start, file.size, b"embedded-" not in header, int(count[1]) if count else 0)
+    end = next(_search(file, start + 1, re.compile(b"NIST_1A\n  ")), file.size)
+    return Part(start, end, b"embedded-" not in header, int(count[1]) if count else 0)
 
 
 def _flac(file: Bytes, start: int) -> Part:
@@ -171,7 +177,7 @@ def _ogg(file: Bytes, start: int) -> Part:
 
 
 def _mp4(file: Bytes, start: int) -> Part:
-    place, has_index = start, False
+    place, has_index, has_movie = start, False, False
     for _ in range(_MOST_CHUNKS):
         size, name, long_size = struct.unpack(">I4sQ", file.at(place, 16).ljust(16, b"\0"))
         size, has_index = long_size if size == 1 else size, has_index or name == b"sidx"
@@ -179,6 +185,9 @@ def _mp4(file: Bytes, start: int) -> Part:
             name == b"moof" and not has_index
         ):  # such fragments are a stream, of no stated length
             break
+        if name == b"ftyp" and has_movie:
+            return Part(start, place)
+        has_movie |= name == b"moov"
         if name in (b"mdat", b"moov", b"moof") and place + size > file.size:
             raise cut_short(file.path)
         place += size
@@ -191,9 +200,7 @@ def _matroska(file: Bytes, start: int) -> Part:
         length = 9 - segment[1][0].bit_length()
         unknown = (1 << 7 * length) - 1
         if (size := int.from_bytes(segment[1][:length]) & unknown) != unknown:
-            _require(file, end := start + segment.start(1) + length, size)
-            if file.at(end + size, 4) == file.at(start, 4):
-                return Part(start, end + size)
+            return Part(start, _end(file, start, start + segment.start(1) + length, size))
     return Part(start, file.size)
 
 
@@ -201,7 +208,8 @@ def _asf(file: Bytes, start: int) -> Part:
     """WMA and WMV."""
     if properties := _chunk(file, start + 30, _ASF_PROPERTIES, "<16sQ", 1, counted=24):
         size, flags = struct.unpack("<16xQ40xI", file.at(properties[0], 68))
-        _require(file, start, 0 if flags & 1 else size)  # the flag of a broadcast
+        if not flags & 1:  # which marks a broadcast
+            return Part(start, _end(file, start, start, size))
     return Part(start, file.size)
 
 
@@ -224,7 +232,9 @@ def _mp3(file: Bytes, start: int) -> Part:
     frames, size = struct.unpack(">II", tag[1])
     end = start + size + 128 * (file.at(start + size, 3) == b"TAG")
     following = file.at(after := _after_id3(file, end), 64)
-    is_joined = size and (_XING.match(following) or (after > end and following[:1] == b"\xff"))
+    is_joined = size and (
+        _XING.match(following) or (after > end and (following[:1] == b"\xff" or after > file.size))
+    )
     # Up to four of the frames are the encoder's delay and padding.
     samples = (frames - 4) * (1152 if head[1] & 0x08 else 576)
     return Part(start, end if is_joined else file.size, False, samples)

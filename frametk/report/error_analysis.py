@@ -99,7 +99,7 @@ class ErrorAnalysis:
 
     @cached_property
     def _words(self) -> _Words:
-        return _EVENT_WORDS if "wrong_class" in self.breakdown["by_cause"] else _SPEAKER_WORDS
+        return _EVENT_WORDS if any(own.by_name for own in self.maps.values()) else _SPEAKER_WORDS
 
     @cached_property
     def _sources(self) -> dict[str, dict[str, float]]:

@@ -60,7 +60,7 @@ class ErrorMap:
     ) -> None:
         comparison = Comparison(reference, hypothesis, regions, collar_seconds)
         true, found = comparison.reference, comparison.hypothesis
-        partners = _partners(comparison, by_name)
+        self.by_name, partners = by_name, _partners(comparison, by_name)
         self.edges, self.seconds = comparison.edges, comparison.scored_seconds(skip_overlap)
         self.boundaries = np.unique(bounds_of(reference))
         self.voices = true.voices

@@ -205,6 +205,13 @@ def test_joined_files_are_one_recording(tmp_path, kind, layouts):
         assert_heard(saved(tmp_path, content))
 
 
+@pytest.mark.parametrize("kind", ["W64", "AIFF", "AU", "CAF", "NIST", "shorten", "OGG", "m4a", "webm"])
+def test_so_is_a_file_joined_to_itself(tmp_path, kind):
+    path = saved(tmp_path, content := STATING[kind](), "once.wav")
+    once = read_audio(path, rate := audio_info(path).sample_rate)
+    assert np.array_equal(read_audio(saved(tmp_path, 2 * content), rate), np.tile(once, 2))
+
+
 @pytest.mark.parametrize(("container", "codec"), [("mp4", "aac"), ("matroska", "aac"), ("webm", "libopus")])
 def test_a_gap_in_the_timestamps_is_silence(tmp_path, container, codec):
     path = saved(tmp_path, media(container, codec, moved=lambda time: None if 2 < time < 4 else 0))
