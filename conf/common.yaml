@@ -5,6 +5,7 @@ defaults:
   - report: default
   - _self_
 
+workflow: null  # what the recipe does: diarization, overlap, events or speaker
 name: default  # the experiment, exp/<name>
 seed: 0
 accumulation: null  # batches in a step, for each model whose train.accumulation is not set; null is 1
@@ -31,7 +32,7 @@ runtime:
 
 cmvn_file: null  # CMVN statistics in Kaldi's or FunASR's form, in place of the training set's
 
-start_from: null  # a packed model to fine-tune, whose networks replace those of the config
+start_from: null  # a packed model, builtin or pretrained, to fine-tune; its networks replace those of the config
 start_from_lr_share: 0.1  # of each optim.lr, when fine-tuning
 
 labels:

@@ -8,6 +8,8 @@ defaults:
   - diarize: default
   - _self_
 
+workflow: diarization
+
 voices:
   trim_below_db: 32  # quieter than this under an utterance's loud frames is a pause
   longest_pause_seconds: 0.25  # shorter pauses stay in the speech

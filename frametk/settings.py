@@ -1,25 +1,25 @@
-"""A recipe's whole config. The defaults, and what each key means, are in conf/."""
+"""The settings that every recipe has. Each workflow adds its own sections; conf/ has the defaults and meanings."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from frametk.data.settings import Corpus, Labels
-from frametk.detection.settings import Detect, Frames
-from frametk.diarization.settings import Diarize, Score
-from frametk.diarization.sond.settings import PowerSetSize, Sond
+from frametk.detection.settings import Detect
 from frametk.frontend.settings import Frontend
 from frametk.report.settings import Report
 from frametk.runtime import Runtime
-from frametk.simulation.settings import Simulate, Voices
-from frametk.speaker.settings import Identification, Speaker, Verification
 from frametk.values import Between, Natural, NonNegative
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Config:
-    """A recipe has the sections that its stages need, and None for the others."""
+    """A key that is added to any section needs a default that keeps results as they were, and never changes.
 
+    Copied YAML files then still work, and a key at that default makes no stored step stale.
+    """
+
+    workflow: str
     name: str
     seed: Natural
     accumulation: Annotated[int, Between(1, 4096)] | None  # steps read it only through `train.accumulation`
@@ -32,14 +32,3 @@ class Config:
     labels: Labels
     detect: Detect
     report: Report
-    voices: Voices | None = None
-    simulate: Simulate | None = None
-    power_set: PowerSetSize | None = None
-    speaker: Speaker | None = None
-    identification: Identification | None = None
-    verification: Verification | None = None
-    osd: Frames | None = None
-    events: Frames | None = None
-    sond: Sond | None = None
-    diarize: Diarize | None = None
-    score: Score | None = None

@@ -57,3 +57,7 @@ class Range:
 
     low: float
     high: float
+
+    def __post_init__(self) -> None:
+        if self.low > self.high:
+            raise ValueError(f"PLACE.low ({self.low:g}) must not be above PLACE.high ({self.high:g}).")

@@ -1,5 +1,6 @@
 """AMI (the AMI Consortium, CC BY 4.0), with the split, word-level references and UEMs of BUT Speech@FIT."""
 
+import os
 from pathlib import Path
 
 from frametk.audio import find_audio
@@ -48,7 +49,10 @@ def download(folder: Path, downloads: Path, url: str, references_url: str, micro
     for split in SPLITS:
         for meeting, name in _audio_names(setup, split, microphone).items():
             file = f"{meeting}/audio/{name}.wav"
-            (folder / f"{name}.wav").symlink_to(fetch(f"{url}/{file}", downloads, f"amicorpus/{file}"))
+            fetched = fetch(f"{url}/{file}", downloads, f"amicorpus/{file}").resolve()
+            (folder / f"{name}.wav").symlink_to(
+                os.path.relpath(fetched, folder.resolve())
+            )  # so both can move
 
 
 def prepare(folder: Path, reading: Reading) -> Contents:

@@ -1,11 +1,14 @@
 # shellcheck shell=bash
 # A recipe's run.sh sources this file, lists its stages with `stage N NAME`, and calls `run_stages "$@"`.
+# A number that the workflow leaves free runs the recipe's local/NAME.sh or local/NAME.py.
 
-stage_numbers=()
+stages=()
 stage_list=
 
 stage() {
-    stage_numbers+=("$1")
+    [[ ${1:-} =~ ^[0-9]{1,6}$ && ${2:-} =~ ^[^,/[:space:]]+$ ]] || refuse "write 'stage $*' as: stage NUMBER NAME."
+    [[ " ${stages[*]:-}" != *" $((10#$1)):"* ]] || refuse "two stages have the number $1. Give $2 a free one."
+    stages+=("$((10#$1)):$2")
     stage_list+=$(printf '  %2d %-9s %s' "$1" "$2" "${3:-}")$'\n'
 }
 
@@ -39,7 +42,7 @@ refuse() {
 }
 
 run_stages() {
-    local first=0 last=10 print_config=false sweep=false option value number selected=()
+    local first=0 last=999999 print_config=false sweep=false option value entry selected=()
     # Relative paths on the command line start from where the user is.
     export FRAMETK_TYPED_IN=$PWD
     local recipe force=() overrides=()
@@ -79,10 +82,10 @@ run_stages() {
             *) refuse "'$option' is neither an option nor KEY=VALUE." ;;
         esac
     done
-    for number in "${stage_numbers[@]}"; do
-        if ((number >= first && number <= last)); then selected+=("$number"); fi
+    for entry in "${stages[@]}"; do
+        if ((${entry%%:*} >= first && ${entry%%:*} <= last)); then selected+=("$entry"); fi
     done
-    [[ ${#selected[@]} -gt 0 ]] || refuse "this recipe has no stage from $first to $last."
+    [[ ${#selected[@]} -gt 0 ]] || refuse "this recipe has no stage from $first to ${last/999999/the end}."
 
     if [[ $(command -v frametk || true) =~ ^("$FRAMETK_ROOT"/.venv/.*)?$ ]]; then
         bash "$FRAMETK_ROOT/local/setup.sh" demo
@@ -96,13 +99,5 @@ run_stages() {
         return
     fi
     set -- --stages "$(IFS=, && echo "${selected[*]}")" ${force[@]+"${force[@]}"} "$@"
-    if $sweep; then
-        frametk sweep "$@"
-        return
-    fi
-    frametk begin "$@"
-    set -- ${overrides[@]+"${overrides[@]}"}
-    for number in "${selected[@]}"; do
-        frametk stage "$number" "$@"
-    done
+    if $sweep; then frametk sweep "$@"; else frametk begin "$@"; fi
 }

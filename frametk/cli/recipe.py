@@ -1,19 +1,21 @@
-"""The commands that work inside a recipe: `status`, and the `begin`, `stage` and `sweep` that run.sh calls."""
+"""The commands that work inside a recipe: `status`, `config`, and those that run.sh calls."""
 
 import argparse
-import functools
-import importlib
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from frametk.cli import running
 from frametk.cli.sweep import run_sweep
 from frametk.progress import say
 
 if TYPE_CHECKING:
     from frametk.cli.torchrun import Work
-    from frametk.experiment.experiment import Experiment, Job
+    from frametk.experiment.experiment import Experiment
+
+Together = Callable[["Work"], "Work"]
 
 
 def add_parser(commands: Any) -> None:
@@ -23,28 +25,36 @@ def add_parser(commands: Any) -> None:
     config = commands.add_parser("config", help="in a recipe: every setting, resolved")
     config.set_defaults(run=_print_config)
 
-    begin = commands.add_parser("begin", help="for run.sh: check and record an experiment's settings")
+    begin = commands.add_parser("begin", help="for run.sh: run an experiment's stages")
     begin.set_defaults(run=_begin)
 
     sweep = commands.add_parser("sweep", help="for run.sh -m: an experiment for each value of KEY=A,B")
     sweep.set_defaults(run=lambda args: run_sweep(args, _typed_in()))
 
+    check = commands.add_parser("check", help="for run.sh: check the settings, and fetch pretrained models")
+    check.add_argument("--multirun", action="store_true", help="of each experiment of a sweep")
+    check.set_defaults(run=_check)
+
+    for parser in (begin, sweep, check):
+        parser.add_argument(
+            "--stages", required=True, type=_stages, help="each as NUMBER or NUMBER:NAME, with commas"
+        )
     for parser in (begin, sweep):
-        parser.add_argument("--stages", required=True, type=_numbers, help="the stages to run, with commas")
         parser.add_argument(
             "--force", action="store_true", help="accept settings that replace trained models"
         )
 
     stage = commands.add_parser("stage", help="for run.sh: run one stage, unless it is up to date")
     stage.add_argument("number", type=int)
+    stage.add_argument("--recorded", action="store_true", help=argparse.SUPPRESS)  # as a part of a run
     stage.set_defaults(run=_stage)
 
-    for parser in (status, config, begin, sweep, stage):
+    for parser in (status, config, begin, sweep, check, stage):
         parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as name=wide")
 
 
-def _numbers(text: str) -> list[int]:
-    return [int(number) for number in text.split(",")]
+def _stages(text: str) -> running.Stages:
+    return {int(number): name for number, _, name in (stage.partition(":") for stage in text.split(","))}
 
 
 def _typed_in() -> Path:
@@ -52,10 +62,10 @@ def _typed_in() -> Path:
     return Path(os.environ.get("FRAMETK_TYPED_IN", Path.cwd()))
 
 
-def _experiment(args: argparse.Namespace) -> "Experiment":
+def _experiment(args: argparse.Namespace, recorded: bool = False) -> "Experiment":
     from frametk.experiment.experiment import Experiment
 
-    return Experiment(Path.cwd(), args.overrides, _typed_in())
+    return Experiment(Path.cwd(), args.overrides, _typed_in(), recorded)
 
 
 def _status(args: argparse.Namespace) -> int:
@@ -74,25 +84,42 @@ def _print_config(args: argparse.Namespace) -> int:
     return 0
 
 
-def _begin(args: argparse.Namespace) -> int:
-    from frametk.workflows.steps.preflight import check_before_training
+def _check(args: argparse.Namespace) -> int:
+    from frametk.experiment.sweep import plan_sweep
 
-    experiment = _experiment(args)
-    steps = experiment.plan()
-    check_before_training(experiment.config, steps)
-    experiment.begin(steps, args.stages, args.force)
+    points = plan_sweep(Path.cwd(), args.overrides, _typed_in()) if args.multirun else None
+    for experiment in [point.experiment for point in points] if points else [_experiment(args)]:
+        experiment.check(list(args.stages))
     return 0
 
 
-def _run_step(module: str, job: "Job") -> None:
-    importlib.import_module(f"frametk.workflows.steps.{module}").run(job)
+def _begin(args: argparse.Namespace) -> int:
+    from frametk.experiment.executors import end_with
+
+    if "FRAMETK_TYPED_IN" in os.environ:  # so run.sh started this
+        end_with(os.getppid())
+    experiment = _experiment(args)
+    scripts = running.own_scripts(experiment, args.stages)
+    if running.needs_check(experiment):
+        running.check(args.stages, args.overrides)
+    with experiment.running() as has_changed:
+        if has_changed and running.needs_check(experiment):
+            running.check(args.stages, args.overrides)
+        steps = experiment.settled_plan()
+        experiment.begin(steps, list(args.stages), args.force)
+        for number in args.stages:
+            if number not in scripts and all(own.done for own in steps.values() if own.step.stage == number):
+                status = _run_stage(experiment, number)
+            else:
+                status = running.run_stage(experiment, number, scripts.get(number))
+            if status:
+                return status
+    return 0
 
 
-def _run_stage(
-    experiment: "Experiment", number: int, together: Callable[["Work"], "Work"] | None = None
-) -> int:
+def _run_stage(experiment: "Experiment", number: int, together: Together | None = None) -> int:
     """Under torchrun, `together` brings the other processes into a step's work."""
-    steps = experiment.plan()
+    steps = experiment.settled_plan()
     own = {name: planned for name, planned in steps.items() if planned.step.stage == number}
     if not own:
         say(f"Stage {number} has nothing to do with these settings")
@@ -100,27 +127,39 @@ def _run_stage(
     experiment.begin(steps, [number], force=False)
     runtime = experiment.config.runtime
     for name, planned in own.items():
-        work: Work = functools.partial(_run_step, planned.step.module or name)
-        learns = planned.step.trains and not planned.step.module and not planned.done
+        work = planned.step.work
+        learns = planned.step.trains and not planned.step.is_given and not planned.done
         if learns and together:
             work = together(work)
         elif learns and runtime.processes > 1:
             from frametk.cli.torchrun import launch
 
-            return launch(["stage", str(number), *experiment.overrides], runtime)
+            return launch(["stage", "--recorded", str(number), f"name={experiment.name}"], runtime)
         experiment.run(steps, name, work)
-    if "score" in own:
+    published = [name for planned in own.values() for name in planned.step.publishes]
+    if "RESULTS.md" in published:
         print((experiment.folder / "RESULTS.md").read_text(encoding="utf-8"))
-    if "pack" in own:
+    if "model" in published:
         say(f"The packed model is {experiment.folder / 'model'}")
     return 0
 
 
 def _stage(args: argparse.Namespace) -> int:
-    experiment = _experiment(args)
+    from frametk import parts
+    from frametk.experiment.executors import end_with
+
+    experiment = _experiment(args, args.recorded)
+
+    def run(together: Together | None = None) -> int:
+        with contextlib.nullcontext() if args.recorded else experiment.running():  # which the run holds
+            return _run_stage(experiment, args.number, together)
+
+    if args.recorded:
+        end_with(os.getppid())
     if "TORCHELASTIC_RUN_ID" not in os.environ:
-        return _run_stage(experiment, args.number)
+        return run()
     from frametk.cli.torchrun import take_part
 
-    take_part(functools.partial(_run_stage, experiment, args.number), experiment.config.runtime.device)
+    with parts.code_of(experiment.recipe):
+        take_part(run, experiment.config.runtime.device)
     return 0

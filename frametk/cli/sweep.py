@@ -1,56 +1,38 @@
 """`frametk sweep`, which `run.sh -m` calls: an experiment for each value, and one table."""
 
 import argparse
-import signal
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from frametk.cli.failures import INTERRUPTED
+from frametk.cli.running import Stages, check, needs_check, own_scripts, run_stage
+from frametk.errors import UserError
 from frametk.files import write_text
 from frametk.progress import say
 
 if TYPE_CHECKING:
     from frametk.experiment.experiment import Experiment
-    from frametk.experiment.store import PlannedStep
     from frametk.experiment.sweep import Point
 
 
-def _status_of(command: Sequence[str]) -> int:
-    """Ctrl-C reaches the stage too, which is left to clean up and to say so."""
-    interrupts = []
-    before = signal.getsignal(signal.SIGINT)
-    if before != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
-    try:
-        status = subprocess.run(command, stdout=subprocess.DEVNULL).returncode
-    finally:
-        signal.signal(signal.SIGINT, before)
-    if status == INTERRUPTED:
-        raise SystemExit(status)
-    if interrupts:
-        raise KeyboardInterrupt
-    return status
-
-
 def _run_stages(
-    experiment: "Experiment", steps: dict[str, "PlannedStep"], stages: Sequence[int], broken: set[Path]
+    experiment: "Experiment", stages: Stages, scripts: Mapping[int, Path], broken: set[Path]
 ) -> int | None:
     """The stage that failed, if one did. `broken` gathers the failed steps, which no experiment tries again."""
+    steps = experiment.plan()
     for stage in stages:
-        own = [planned for planned in steps.values() if planned.step.stage == stage]
-        if own and all(planned.done for planned in own):
-            continue
+        own = [planned for planned in steps.values() if planned.step.stage == stage and not planned.done]
         if any(planned.folder in broken for planned in own):
             return stage
-        # A process for each stage, as in run.sh, so that one experiment leaves no state for the next.
-        command = [sys.executable, "-P", "-m", "frametk", "stage", str(stage), *experiment.overrides]
-        if _status_of(command):
-            broken.update([planned.folder for planned in own if not planned.done][:1])
-            return stage
-    experiment.begin(steps, stages, force=False)  # takes up the steps that other experiments have made
+        if stage in scripts:
+            experiment.begin(steps, [], force=False)  # takes up the steps that other experiments have made
+        if own or stage in scripts:
+            if run_stage(experiment, stage, scripts.get(stage), quiet=True):
+                broken.update([planned.folder for planned in own if not planned.done][:1])
+                return stage
+            steps = experiment.plan()
+    experiment.begin(steps, [], force=False)
     return None
 
 
@@ -69,21 +51,31 @@ def _table(points: Sequence["Point"], failures: Mapping[str, int]) -> str:
 
 def run_sweep(args: argparse.Namespace, typed_in: Path) -> int:
     from frametk.experiment.sweep import plan_sweep
-    from frametk.workflows.steps.preflight import check_before_training
 
     points = plan_sweep(Path.cwd(), args.overrides, typed_in)
-    plans = [point.experiment.plan() for point in points]
+    experiments = [point.experiment for point in points]
+    scripts = own_scripts(experiments[0], args.stages)
     # A mistake in the last experiment must not wait for the training of the first.
-    for point, steps in zip(points, plans, strict=True):
-        check_before_training(point.experiment.config, steps)
-    for point, steps in zip(points, plans, strict=True):
-        point.experiment.begin(steps, args.stages, args.force)
+    if any(map(needs_check, experiments)):
+        check(args.stages, args.overrides, multirun=True)
 
     failures, broken = {}, set[Path]()
-    for number, (point, steps) in enumerate(zip(points, plans, strict=True), start=1):
-        say(f"Experiment {number} of {len(points)}: {point.experiment.name}")
-        if (stage := _run_stages(point.experiment, steps, args.stages, broken)) is not None:
-            failures[point.experiment.name] = stage
+    with ExitStack() as running:
+        for experiment in sorted(
+            experiments, key=lambda own: own.name
+        ):  # or two sweeps could wait for each other
+            before = experiment.config
+            running.enter_context(experiment.running())
+            if experiment.config != before:
+                raise UserError(
+                    f"Another run has changed the experiment '{experiment.name}'. Start the sweep again."
+                )
+        for experiment in experiments:
+            experiment.begin(experiment.settled_plan(), list(args.stages), args.force)
+        for number, experiment in enumerate(experiments, start=1):
+            say(f"Experiment {number} of {len(points)}: {experiment.name}")
+            if (stage := _run_stages(experiment, args.stages, scripts, broken)) is not None:
+                failures[experiment.name] = stage
 
     table, path = _table(points, failures), Path("exp", "SWEEP.md").absolute()
     write_text(path, table)

@@ -1,5 +1,6 @@
 """Which folders of a recipe's store no experiment uses. Where that cannot be told, nothing is offered."""
 
+import functools
 import re
 import shutil
 from collections.abc import Iterator
@@ -10,16 +11,17 @@ from pathlib import Path
 from filelock import Timeout
 
 from frametk.errors import UserError
-from frametk.experiment.config import as_yaml
+from frametk.experiment.config import as_yaml, load_config
 from frametk.experiment.experiment import Experiment
 from frametk.experiment.fingerprint import digest
-from frametk.experiment.steps import STEPS
-from frametk.experiment.store import differences, lock_of, recipes_of
-from frametk.files import STEP_RECORD, read_json
+from frametk.experiment.planning import differences
+from frametk.experiment.schema import Schema, schema_of
+from frametk.experiment.store import folder_for, lock_of, read_record, recipes_of
+from frametk.experiment.workflow import trained_steps
+from frametk.files import STEP_RECORD
 
 _STEP_FOLDER = re.compile(r"([a-z_]+)-[0-9a-f]{12}")
 _DRAFT, _TRASH = ".partial", ".removed"
-_TRAINED = {step.name for step in STEPS if step.trains}
 _LISTS = (STEP_RECORD, "*/wav.scp", "*/*/wav.scp")  # where a step may name another's files
 
 
@@ -48,15 +50,23 @@ def _experiment_folders(recipe: Path) -> list[Path]:
     return [path for path in entries if path.is_dir()]
 
 
+@functools.cache
+def _schema(recipe: Path) -> Schema:
+    return schema_of(type(load_config(recipe, [])))
+
+
 def _used_by(recipe: Path, folder: Path) -> set[str]:
     """What an experiment was last made of, what its next run would take, and what its settings point at."""
-    # The records too, since a copy of exp/ may have lost its links.
-    used = {f"{file.stem}-{digest(read_json(file))}" for file in folder.glob("stages/*.json")}
-    used |= {path.resolve().name for path in folder.glob("stages/*")}
+    used = {path.resolve().name for path in folder.glob("stages/*")}
     if (folder / "experiment.json").exists():
         experiment = Experiment(recipe, [f"name={folder.name}"], recipe)
         used |= {planned.folder.name for planned in experiment.plan().values()}
         used |= _mentioned(as_yaml(experiment.config))
+    # The records too, since a copy of exp/ may have lost its links.
+    for file in folder.glob("stages/*.json"):
+        inputs = read_record(file)
+        used.add(folder_for(recipe / "store", file.stem, _schema(recipe).deciding(inputs)).name)
+        used.add(f"{file.stem}-{digest(inputs)}")  # as version 0.1 named it
     return used
 
 
@@ -90,9 +100,9 @@ def _origin(recipe: Path, folder: Path, step: str) -> str:
     """How a model differs from the most similar one that is in use."""
     if not (folder / STEP_RECORD).is_file():
         return ""
-    inputs = read_json(folder / STEP_RECORD, dict)
+    inputs = read_record(folder / STEP_RECORD)
     changes = {
-        file.parents[1].name: differences(read_json(file, dict), inputs)
+        file.parents[1].name: differences(read_record(file), inputs, _schema(recipe))
         for file in sorted(recipe.glob(f"exp/*/stages/{step}.json"))
     }
     name = min(changes, key=lambda name: len(changes[name]), default=None)
@@ -115,12 +125,12 @@ def find_unused(recipe: Path) -> list[Unused]:
     """Links, and names that frametk does not give, are the user's own and are passed over."""
     # Listed first, so that nothing that a run makes from now on is among them.
     folders = [path for path in sorted(recipe.glob("store/*/")) if not path.is_symlink()]
-    used, unused = _used(recipe), []
+    used, unused, trained = _used(recipe), [], trained_steps()
     for folder in folders:
         match = _STEP_FOLDER.fullmatch(folder.name.removesuffix(_DRAFT))
         if not match or match[0] in used:
             continue
-        step, is_model = match[1], match[1] in _TRAINED
+        step, is_model = match[1], match[1] in trained
         if folder.suffix == _DRAFT:
             with _locked(folder):
                 description = "an unfinished training" if is_model else "unfinished"

@@ -1,11 +1,15 @@
-"""Finding the script in local/ that knows a corpus."""
+"""The script in local/ that knows a corpus, and the options that it takes."""
 
+import ast
 import importlib.util
 from pathlib import Path
 from types import ModuleType
 
+from frametk import parts
+from frametk.data.settings import Corpus
 from frametk.errors import UserError
 from frametk.experiment.config import SHARED_ROOT
+from frametk.validation import unknown_setting
 
 
 def find_corpus_script(recipe: Path, name: str) -> Path:
@@ -24,3 +28,43 @@ def load_corpus_script(recipe: Path, name: str) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def script_files(recipe: Path, name: str) -> list[Path]:
+    """The script, then what it imports from local/."""
+    script = find_corpus_script(recipe, name)
+    return [script, *(own for own in parts.local_files(f"local.{name}", script.parents[1]) if own != script)]
+
+
+def _options_in(file: Path) -> set[str] | None:
+    """The arguments of download(), and each NAME of `options["NAME"]` or `options.get("NAME")`.
+
+    None if the code takes options in another way, so that any name may count.
+    """
+    names, uses = set(), 0
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        match node:
+            case ast.FunctionDef(name="download", args=arguments):
+                names |= {own.arg for own in arguments.args[2:] + arguments.kwonlyargs}
+                uses += bool(arguments.kwarg)
+            case ast.Attribute(attr="options"):
+                uses += 1
+            case ast.Subscript(ast.Attribute(attr="options"), ast.Constant(str(name))) | ast.Call(
+                ast.Attribute(ast.Attribute(attr="options"), "get"), [ast.Constant(str(name)), *_]
+            ):
+                names.add(name)
+                uses -= 1
+    return None if uses else names
+
+
+def check_options(recipe: Path, corpus: Corpus) -> None:
+    found = [_options_in(file) for file in script_files(recipe, corpus.script)]
+    if None in found:
+        return
+    taken = sorted(name for names in found for name in names or ())
+    for name in corpus.options.keys() - taken:
+        known = [f"corpus.{name}"] if hasattr(corpus, name) else [f"corpus.options.{own}" for own in taken]
+        raise UserError(
+            f"{unknown_setting(f'corpus.options.{name}', known)} "
+            f"local/{corpus.script}.py takes {', '.join(taken) or 'no options'}."
+        )

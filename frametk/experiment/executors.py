@@ -17,6 +17,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from frametk import parts
 from frametk.errors import KILLED_WORKER, UserError
 from frametk.progress import in_order
 from frametk.runtime import Runtime
@@ -65,16 +66,18 @@ def on_processes(function: Callable[[Item], Result], items: Sequence[Item], jobs
         raise UserError(KILLED_WORKER) from error
 
 
-def _array_task(folder: Path, items: Sequence[Any]) -> list[Any] | Exception:
-    function, results = pickle.loads((folder / _FUNCTION_FILE).read_bytes()), []
-    try:
-        for item in items:
-            # If the stage was killed and has started again, this is gone, and a newer task has these items.
-            (folder / _FUNCTION_FILE).stat()
-            results.append(function(item))
-    except (UserError, OSError) as error:  # submitit would pass on only the traceback's text
-        return error
-    return results
+def _array_task(folder: Path, recipe: Path, items: bytes) -> bytes | Exception:
+    """Items and results are pickled here, where the recipe's own classes can be imported."""
+    with parts.code_of(recipe):
+        function, results = pickle.loads((folder / _FUNCTION_FILE).read_bytes()), []
+        try:
+            for item in pickle.loads(items):
+                # If the stage was killed and has started again, this is gone, and a newer task has these items.
+                (folder / _FUNCTION_FILE).stat()
+                results.append(function(item))
+        except (UserError, OSError) as error:  # submitit would pass on only the traceback's text
+            return error
+        return pickle.dumps(results)
 
 
 def _submitit_executor(runtime: Runtime, folder: Path, gpus: int) -> Any:
@@ -106,6 +109,7 @@ def as_array(
     gpus: int,
     runtime: Runtime,
     out: Path,
+    recipe: Path,
 ) -> Iterator[Result]:
     """The tasks' files and logs are kept in a folder in `out`, which stays only if a task fails."""
     if not items:
@@ -117,9 +121,9 @@ def as_array(
     (folder / _FUNCTION_FILE).write_bytes(pickle.dumps(function))
     tasks = min(tasks, len(items))
     edges = [len(items) * task // tasks for task in range(tasks + 1)]
-    shares = [items[first:stop] for first, stop in itertools.pairwise(edges)]
+    shares = [pickle.dumps(items[first:stop]) for first, stop in itertools.pairwise(edges)]
     try:
-        submitted = executor.map_array(functools.partial(_array_task, folder), shares)
+        submitted = executor.map_array(functools.partial(_array_task, folder, recipe), shares)
     except FailedJobError as error:
         raise UserError(f"Slurm refused the array: {str(error).strip()} Check runtime.slurm.") from error
     try:
@@ -133,7 +137,7 @@ def as_array(
                 ) from error
             if isinstance(results, Exception):
                 raise results
-            yield from results
+            yield from pickle.loads(results)
     except BaseException:
         for task in submitted:
             task.cancel(check=False)

@@ -4,35 +4,37 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import yaml
 from filelock import FileLock
 
+from frametk import parts
 from frametk.errors import UserError
+from frametk.experiment import upgrade
 from frametk.experiment.config import (
-    anchor_paths,
+    anchored,
     as_yaml,
     chooses_group,
     load_config,
+    portable,
     restrict,
     split_override,
+    typed_config,
+    with_ready_models,
 )
+from frametk.experiment.corpus_script import check_options
 from frametk.experiment.executors import as_array, on_processes
-from frametk.experiment.steps import STEPS, Step
-from frametk.experiment.store import PlannedStep, differences, plan
-from frametk.files import (
-    OUTPUT_MARKER,
-    copy,
-    read_json,
-    read_versioned_json,
-    replacing,
-    write_json,
-    write_text,
-)
+from frametk.experiment.planning import TRAINING_DATA, Plan, differences, plan
+from frametk.experiment.schema import schema_of, with_values
+from frametk.experiment.store import PlannedStep, holding, lock_of, read_record
+from frametk.experiment.workflow import Step, workflow_named
+from frametk.files import OUTPUT_MARKER, copy, read_versioned_json, replacing, write_json, write_text
 from frametk.progress import say, track
-from frametk.settings import Config
+from frametk.validation import checked
 
 FORMAT_VERSION = 1
 Item = TypeVar("Item")
@@ -43,7 +45,7 @@ Result = TypeVar("Result")
 class Job:
     """All that a step receives."""
 
-    config: Config  # only the keys that the step declares, and `runtime`
+    config: Any  # only the keys that the step declares, and `runtime`
     inputs: dict[str, Path]  # the folders of the steps that it needs
     out: Path
     recipe: Path
@@ -70,7 +72,9 @@ class Job:
             results = on_processes(function, items, 1 if networks else self.jobs)
         else:
             tasks = runtime.slurm.tasks if runtime.executor == "slurm" else self.jobs
-            results = as_array(function, items, tasks, runtime.slurm.gpus * networks, runtime, self.out)
+            results = as_array(
+                function, items, tasks, runtime.slurm.gpus * networks, runtime, self.out, self.recipe
+            )
         return track(results, description, len(items))
 
 
@@ -88,41 +92,129 @@ def _combine(recipe: Path, remembered: Sequence[str], typed: Sequence[str]) -> l
 
 
 class Experiment:
-    def __init__(self, recipe: Path, overrides: Sequence[str], typed_in: Path) -> None:
-        """`typed_in` is the folder from which relative paths in `overrides` start."""
+    def __init__(
+        self, recipe: Path, overrides: Sequence[str], typed_in: Path, recorded: bool = False
+    ) -> None:
+        """`typed_in` is the folder from which relative paths in `overrides` start.
+
+        A `recorded` experiment has the settings with which its run began, whatever conf/ says by now.
+        """
         self.recipe = recipe
-        typed = [anchor_paths(override, typed_in) for override in overrides]
-        naming = [o for o in typed if split_override(o)[0] == "name"]
-        self.name = load_config(recipe, naming).name
+        naming = [override for override in overrides if split_override(override)[0] == "name"]
+        if recorded:
+            path = recipe / "exp" / split_override(naming[-1])[1] / "config.yaml"
+            self.config: Any = typed_config(yaml.safe_load(path.read_bytes()))
+        else:
+            self.config = load_config(recipe, naming)
+        self.name, self.workflow = self.config.name, workflow_named(self.config.workflow)
+        self.schema = schema_of(self.workflow.settings)
         if not re.fullmatch(r"[^./\\\s][^/\\\n]{0,99}", self.name):
             raise UserError(f"name='{self.name}' cannot name a folder. Use a short name such as name=wide.")
         self.folder = recipe / "exp" / self.name
         self._record = self.folder / "experiment.json"
-        self._lock = FileLock(self.folder / ".lock")  # for two runs of it at once
-        remembered = []
-        if self._record.exists():
-            remembered = read_versioned_json(self._record, FORMAT_VERSION, {"overrides": [str]})["overrides"]
+        self._typed = [anchored(override, typed_in, self.workflow, recipe) for override in overrides]
+        self.overrides = self._remembered = self._read_record()
+        if not recorded:
+            self._combine()
+
+    def _read_record(self) -> list[str]:
+        if not self._record.exists():
+            return []
+        stored = read_versioned_json(self._record, FORMAT_VERSION).get("overrides")
+        overrides = upgrade.former_defaults(self.folder) + checked(
+            stored, list[str], f"{self._record}: overrides"
+        )
         try:
-            self.overrides = _combine(recipe, remembered, typed)
-            self.config = load_config(recipe, self.overrides)
+            return [anchored(override, None, self.workflow, self.recipe) for override in overrides]
         except UserError as error:
-            if remembered and typed == naming:
+            raise UserError(f"With the overrides in {self._record}: {error}") from error
+
+    def _write_record(self, overrides: Sequence[str]) -> None:
+        lasting = [own for own in overrides if not split_override(own)[0].startswith(("runtime.", "name"))]
+        lasting = [portable(override, self.workflow, self.recipe) for override in lasting]
+        write_json(self._record, {"format_version": FORMAT_VERSION, "overrides": lasting})
+
+    def _combine(self) -> None:
+        try:
+            self.overrides = _combine(self.recipe, self._remembered, self._typed)
+            self.config = load_config(self.recipe, self.overrides)
+        except UserError as error:
+            if self._remembered and all(split_override(typed)[0] == "name" for typed in self._typed):
                 raise UserError(f"With the overrides in {self._record}: {error}") from error
             raise
 
-    def plan(self) -> dict[str, PlannedStep]:
+    @contextmanager
+    def running(self) -> Iterator[bool]:
+        """One run of an experiment at a time. Gives whether an earlier one changed the remembered overrides."""
+        self.folder.parent.mkdir(exist_ok=True)
+        (self.folder.parent / OUTPUT_MARKER).touch()
+        with holding(lock_of(self.folder), f"Experiment '{self.name}' is running already; waiting for it."):
+            before, self._remembered = self._remembered, self._read_record()
+            if self._remembered != before:
+                self._combine()
+            yield self._remembered != before
+
+    def _upgrade(self) -> None:
+        with FileLock(self.folder / ".lock"):
+            if old := upgrade.old_settings(self.folder):
+                self._write_record(self._remembered)
+                upgrade.upgrade(self.folder, old, load_config(self.recipe, self._remembered), self.config)
+
+    def plan(self) -> Plan:
+        check_options(self.recipe, self.config.corpus)
+        for folder in filter(upgrade.old_settings, sorted(self.recipe.glob("exp/*/"))):
+            if folder == self.folder:
+                self._upgrade()
+            else:  # this one may share its steps; if it cannot be read, that is said when it is run
+                with suppress(UserError):
+                    Experiment(self.recipe, [f"name={folder.name}"], self.recipe)._upgrade()
         return plan(self.recipe, self.config)
 
-    def _link(self, step: Step) -> Path:
-        return self.folder / "stages" / step.name
+    def check(self, stages: Sequence[int]) -> None:
+        """Refuse what would fail in a later stage, and fetch what these stages need."""
+        coming = [name for name, own in self.plan().items() if own.step.stage in stages and not own.done]
+        with parts.code_of(self.recipe):
+            self.workflow.check(with_ready_models(self.config), coming)
 
-    def _inputs_file(self, step: Step) -> Path:
-        return self.folder / "stages" / f"{step.name}.json"
+    def settled_plan(self) -> Plan:
+        """If changed files would make a trained model stale, list them first: only the test data may differ."""
+        steps = self.plan()
+        corpus = next((own.corpus for own in steps.values() if own.is_pending), None)
+        reasons = self._conflicts(steps)
+        if (
+            not corpus
+            or not reasons
+            or not all(own.startswith(("the ", *self.schema.paths)) for own in reasons)
+        ):
+            return steps
+        say("Files have changed, so the corpus is listed first, to see whether the training data has.")
+        for name in (*corpus.sources, corpus.step.name):
+            if steps[name].done:
+                steps[name].follow_moves()
+            self._build(steps[name], steps[name].step.work)
+        return self.plan()
+
+    def _link(self, name: str) -> Path:
+        return self.folder / "stages" / name
+
+    def _inputs_file(self, name: str) -> Path:
+        return self.folder / "stages" / f"{name}.json"
 
     def why_stale(self, planned: PlannedStep) -> list[str]:
         """How the inputs differ from those of the output that this experiment last used, if it has one."""
-        before = self._inputs_file(planned.step)
-        return differences(read_json(before, dict), planned.inputs) if before.exists() else []
+        if not (before := self._inputs_file(planned.step.name)).exists():
+            return []
+        reasons, changed = (
+            differences(read_record(before), planned.inputs, self.schema),
+            f"{TRAINING_DATA} changed",
+        )
+        if (
+            planned.corpus
+            and (planned.is_pending or changed in reasons)
+            and (causes := self.why_stale(planned.corpus))
+        ):
+            return list(dict.fromkeys([*causes, *(reason for reason in reasons if reason != changed)]))
+        return reasons
 
     def state(self, planned: PlannedStep) -> str:
         if planned.done:
@@ -135,11 +227,13 @@ class Experiment:
             else "missing"
         )
 
-    def begin(self, steps: dict[str, PlannedStep], stages: Sequence[int], force: bool) -> None:
-        """Check that the stages can run without replacing a model, then record the settings."""
+    def _conflicts(self, steps: Plan) -> list[str]:
         trained = [planned for planned in steps.values() if planned.step.trains]
-        conflicts = dict.fromkeys(reason for planned in trained for reason in self.why_stale(planned))
-        if conflicts and not force:
+        return list(dict.fromkeys(reason for planned in trained for reason in self.why_stale(planned)))
+
+    def begin(self, steps: Plan, stages: Sequence[int], force: bool) -> None:
+        """Check that the stages can run without replacing a model, then record the settings."""
+        if (conflicts := self._conflicts(steps)) and not force:
             raise UserError(
                 f"Experiment '{self.name}' has trained models, and what they were made from has changed:\n"
                 + "".join(f"  {reason}\n" for reason in conflicts)
@@ -149,24 +243,26 @@ class Experiment:
 
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder.parent / OUTPUT_MARKER).touch()
-        for step in STEPS:
-            planned = steps.get(step.name)
-            if planned is None or self.why_stale(planned):
-                self._set_aside(step)
-                self._link(step).unlink(missing_ok=True)
-                if step.trains:
-                    self._inputs_file(step).unlink(missing_ok=True)
-            if planned and planned.done:
+        for record in self.folder.glob("stages/*.json"):
+            if record.stem not in steps:
+                self._link(record.stem).unlink(missing_ok=True)
+                record.unlink()
+        for name, planned in [(name, planned) for name, planned in steps.items() if self.why_stale(planned)]:
+            self._set_aside(planned.step)
+            self._link(name).unlink(missing_ok=True)
+            if planned.step.trains:
+                self._inputs_file(name).unlink()
+        for planned in steps.values():
+            if planned.done:
                 self._adopt(planned)
-        lasting = [o for o in self.overrides if not split_override(o)[0].startswith(("runtime.", "name"))]
-        write_json(self._record, {"format_version": FORMAT_VERSION, "overrides": lasting})
+        self._write_record(self.overrides)
         write_text(self.folder / "config.yaml", as_yaml(self.config))
 
-    def _require_earlier(self, steps: dict[str, PlannedStep], stages: Sequence[int]) -> None:
+    def _require_earlier(self, steps: Plan, stages: Sequence[int]) -> None:
         needed = {name for name, planned in steps.items() if planned.step.stage in stages}
         for name, planned in reversed(steps.items()):
             if name in needed and not planned.done:
-                needed.update(planned.step.needs)
+                needed.update(planned.sources)
         for name, planned in steps.items():
             stage = planned.step.stage
             if name in needed and stage not in stages and not planned.done:
@@ -175,43 +271,47 @@ class Experiment:
                     f"Start from --stage {stage}."
                 )
 
-    def run(self, steps: dict[str, PlannedStep], name: str, work: Callable[[Job], None]) -> None:
+    def _build(self, planned: PlannedStep, work: Callable[[Job], None]) -> None:
+        step = planned.step
+        config = restrict(with_values(with_ready_models(self.config), step.fixes), (*step.reads, "runtime"))
+        with parts.code_of(self.recipe):
+            planned.build(lambda out: work(Job(config, planned.sources, out, self.recipe)))
+
+    def run(self, steps: Plan, name: str, work: Callable[[Job], None]) -> None:
         """Do a step's work, unless the store has its output."""
         planned = steps[name]
         say(f"Stage {planned.step.stage}: {name}" + (" is up to date" if planned.done else ""))
+
+        def build(job: Job) -> None:
+            work(job)
+            self._set_aside(planned.step)
+
         if not planned.done:
-            config = restrict(self.config, (*planned.step.reads, "runtime"))
-            inputs = {needed: steps[needed].folder for needed in planned.step.needs}
-
-            def build(out: Path) -> None:
-                work(Job(config, inputs, out, self.recipe))
-                self._set_aside(planned.step)  # before it is done, when another run may copy the new results
-
-            planned.build(build)
+            assert planned.inputs.get(TRAINING_DATA, True), "plan again once the corpus is listed"
+            self._build(planned, build)
         self._adopt(planned)
 
     def _set_aside(self, step: Step) -> None:
         """Move outdated results out of sight. They may be the only copy, so they are never deleted."""
-        with self._lock:
-            outdated = [self.folder / name for name in step.publishes if (self.folder / name).exists()]
-            if not outdated:
-                return
-            places = (self.folder / "superseded" / f"{step.name}-{number}" for number in itertools.count(1))
-            place = next(place for place in places if not place.exists())
-            place.mkdir(parents=True)
-            for path in outdated:
-                path.rename(place / path.name)
-            say(f"Moved the outdated {', '.join(path.name for path in outdated)} to {place}")
+        outdated = [self.folder / name for name in step.publishes if (self.folder / name).exists()]
+        if not outdated:
+            return
+        places = (self.folder / "superseded" / f"{step.name}-{number}" for number in itertools.count(1))
+        place = next(place for place in places if not place.exists())
+        place.mkdir(parents=True)
+        for path in outdated:
+            path.rename(place / path.name)
+        say(f"Moved the outdated {', '.join(path.name for path in outdated)} to {place}")
 
     def _adopt(self, planned: PlannedStep) -> None:
         """Link to a finished step, and copy what it publishes."""
-        link = self._link(planned.step)
+        planned.follow_moves()
+        link = self._link(planned.step.name)
         with replacing(link) as draft:
             draft.symlink_to(os.path.relpath(planned.folder.resolve(), link.parent.resolve()))
-        write_json(self._inputs_file(planned.step), planned.inputs)
+        write_json(self._inputs_file(planned.step.name), planned.inputs)
         for name in planned.step.publishes:
             source, target = planned.folder / name, self.folder / name
-            with self._lock:
-                if source.exists() and not target.exists():
-                    with replacing(target) as draft:
-                        copy(source, draft)
+            if source.exists() and not target.exists():
+                with replacing(target) as draft:
+                    copy(source, draft)

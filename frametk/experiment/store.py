@@ -1,7 +1,8 @@
 """A recipe's store: each step's output in a folder named by the hash of everything that it read."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,45 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from frametk.errors import UserError
-from frametk.experiment.config import PATH_KEYS, as_plain, flatten, lookup
-from frametk.experiment.corpus_script import find_corpus_script
-from frametk.experiment.fingerprint import digest, fingerprint
-from frametk.experiment.steps import Step, steps_of
-from frametk.files import DRAFT_PATTERN, OUTPUT_MARKER, STEP_RECORD, read_json, write_json
+from frametk.experiment.fingerprint import digest, list_identity, lists_in
+from frametk.experiment.moving import Places, follow_places, follow_sources
+from frametk.experiment.workflow import Step
+from frametk.files import DRAFT_PATTERN, OUTPUT_MARKER, STEP_RECORD, damaged, read_json, write_json
 from frametk.progress import say
-from frametk.settings import Config
+from frametk.validation import checked
 
-_RECIPES = ".recipes"
+_RECIPES, _ALIASES = ".recipes", ".aliases"  # in the store
+_PLACES, _LISTS = ".places.json", ".lists.json"  # in a step's folder
+
+
+def read_record(path: Path, hint: Any = dict[str, Any]) -> Any:
+    value = read_json(path)
+    try:
+        return checked(value, hint, "its content")
+    except UserError as error:
+        raise damaged(path, str(error).split(". ")[0]) from error
 
 
 def lock_of(folder: Path) -> BaseFileLock:
     return FileLock(folder.with_name(f".{folder.name}.lock"))
 
 
+@contextmanager
+def holding(lock: BaseFileLock, waiting: str) -> Iterator[None]:
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(waiting)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def recipes_of(store: Path) -> list[Path]:
     """Those that have built something in it."""
-    return [Path(read_json(file, str)) for file in store.glob(f"{_RECIPES}/*.json")]
+    return [Path(read_record(file, str)) for file in store.glob(f"{_RECIPES}/*.json")]
 
 
 def _enter(store: Path) -> None:
@@ -36,13 +58,26 @@ def _enter(store: Path) -> None:
     write_json(store / _RECIPES / f"{digest(recipe)}.json", recipe)
 
 
+def folder_for(store: Path, step: str, deciding: dict[str, Any]) -> Path:
+    """An alias leads to a folder that an earlier version made, and named in its own way."""
+    name = f"{step}-{digest(deciding)}"
+    alias = store / _ALIASES / f"{name}.json"
+    return store / (Path(read_record(alias, str)).name if alias.exists() else name)
+
+
+def draft_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.partial")
+
+
 @dataclass(frozen=True)
 class PlannedStep:
     step: Step
     folder: Path
     # All that the output depends on, through earlier steps too: settings by key, data and code by a phrase.
     inputs: dict[str, Any]
-    sources: tuple[Path, ...]  # the folders of the steps that it needs
+    sources: dict[str, Path]  # the folders of the steps that it needs
+    places: Places  # what its lists' paths start from: the user's folders, or else the state of its sources
+    corpus: "PlannedStep | None"  # the step that lists its training data
 
     @property
     def done(self) -> bool:
@@ -50,18 +85,33 @@ class PlannedStep:
 
     @property
     def draft(self) -> Path:
-        return self.folder.with_name(f"{self.folder.name}.partial")
+        return draft_of(self.folder)
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether its folder is unknown as yet, since the training data has not been listed."""
+        return bool(self.corpus and not self.corpus.done)
+
+    def training_data(self) -> str | None:
+        """Of the step that lists the corpus. Of the test lists, only their presence can affect training."""
+        if not self.done:
+            return None
+        if not (self.folder / _LISTS).exists():
+            raise damaged(self.folder / _LISTS, "it is missing")
+        lists, tested = read_record(self.folder / _LISTS), self.step.test_lists or ()
+        return digest({name: None if name in tested else own for name, own in lists.items()})
+
+    def _identify_lists(self, folder: Path) -> None:
+        if self.step.test_lists is not None:
+            lists = {
+                str(own.relative_to(folder)): list_identity(own, folder.parent) for own in lists_in(folder)
+            }
+            write_json(folder / _LISTS, lists)
 
     def build(self, work: Callable[[Path], None]) -> None:
         """Run `work` in a sibling folder, under a lock, and rename it once it is whole."""
         _enter(self.folder.parent)
-        lock = lock_of(self.folder)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            say(f"Another run is building {self.folder.name}; waiting for it.")
-            lock.acquire()
-        try:
+        with holding(lock_of(self.folder), f"Another run is building {self.folder.name}; waiting for it."):
             if self.done:
                 return
             if self.draft.exists() and not self.step.trains:  # only training resumes
@@ -71,48 +121,34 @@ class PlannedStep:
                 half_written.unlink()
             work(self.draft)
             # An absent list reads as an empty one, so the work may have gone on without it.
-            if gone := [source for source in self.sources if not source.is_dir()]:
+            if gone := [source for source in self.sources.values() if not source.is_dir()]:
                 raise UserError(
                     f"{gone[0]} was deleted while {self.step.name} needed it. Run the recipe again."
                 )
+            self._identify_lists(self.draft)
+            write_json(self.draft / _PLACES, self.places)
             write_json(self.draft / STEP_RECORD, self.inputs)
             self.draft.rename(self.folder)
-        finally:
-            lock.release()
 
+    def follow_moves(self, otherwise: Places | None = None) -> None:
+        """Of a finished step, after its sources have done the same. `otherwise` stands for a lost record."""
+        record = self.folder / _PLACES
+        before = read_record(record, Places) if record.exists() else None
+        if before == self.places:
+            return
+        if "sources" in self.places:
+            follow_sources(self.folder, list(self.sources.values()))
+        else:
+            follow_places(self.folder, before or otherwise or {}, self.places)
+        write_json(record, self.places)
 
-def _is_read(key: str, step: Step) -> bool:
-    return any(key == read or key.startswith(f"{read}.") for read in step.reads)
-
-
-def plan(recipe: Path, config: Config) -> dict[str, PlannedStep]:
-    """Where each step's output belongs, given the settings and the data as they are now."""
-    # A key that is null counts as absent, so that adding an optional one makes nothing stale.
-    settings = {key: value for key, value in flatten(as_plain(config)).items() if value is not None}
-    data = {}
-    for key in PATH_KEYS:
-        if paths := lookup(config, key):
-            listed = paths if isinstance(paths, list) else [paths]
-            data[key] = digest([fingerprint(path, key, config.corpus.encoding) for path in listed])
-    data["corpus.script"] = fingerprint(find_corpus_script(recipe, config.corpus.script), "corpus.script")
-
-    planned: dict[str, PlannedStep] = {}
-    for step in steps_of(config):
-        inputs: dict[str, Any] = {f"the code of step {step.name}": step.version}
-        for name in step.needs:
-            inputs |= planned[name].inputs
-        inputs |= {key: value for key, value in settings.items() if _is_read(key, step)}
-        inputs |= {f"the files of {key}": value for key, value in data.items() if _is_read(key, step)}
-        folder = recipe / "store" / f"{step.name}-{digest(inputs)}"
-        planned[step.name] = PlannedStep(step, folder, inputs, tuple(planned[n].folder for n in step.needs))
-    return planned
-
-
-def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    """In words, how two steps' inputs differ."""
-    changed = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
-    return [
-        f"{key} changed" if " " in key else f"{key}: {before.get(key, 'null')} -> {after.get(key, 'null')}"
-        for key in changed
-        if key.removeprefix("the files of ") not in changed or " " not in key
-    ]
+    def take_over(self, folder: Path, places: Places) -> "PlannedStep":
+        """Let a folder of an earlier version, finished or not, stand for this step from now on."""
+        if self.done or self.draft.exists():
+            return self
+        taken = PlannedStep(self.step, folder, self.inputs, self.sources, self.places, self.corpus)
+        if taken.done:
+            taken.follow_moves(places)
+            taken._identify_lists(folder)
+        write_json(folder.parent / _ALIASES / f"{self.folder.name}.json", folder.name)
+        return taken

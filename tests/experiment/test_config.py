@@ -6,7 +6,11 @@ from support import ROOT, config_of, copy_recipe, run_sh
 
 from frametk.errors import UserError
 from frametk.experiment.config import restrict
-from frametk.workflows.steps.preflight import check_networks
+from frametk.experiment.workflow import workflow_named
+
+
+def check_networks(config):
+    workflow_named(config.workflow).check(config, [])
 
 
 @pytest.mark.parametrize(

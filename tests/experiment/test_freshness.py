@@ -27,7 +27,8 @@ def run(recipe, *overrides, stages=range(11), force=False, fail=None):
     experiment, worked = Experiment(recipe, overrides, recipe.parent), []
     steps = experiment.plan()
     experiment.begin(steps, stages, force)
-    for name, planned in steps.items():
+    for name in steps:
+        planned = (steps := experiment.plan())[name]
 
         def work(job, name=name, planned=planned):
             worked.append(name + (" resumed" if any(job.out.iterdir()) else ""))
@@ -50,11 +51,43 @@ def run(recipe, *overrides, stages=range(11), force=False, fail=None):
         ("speaker.margin=0.3", "speaker evidence sond decode score pack"),
         ("corpus.test_meetings=tests", "test_sets decode score pack"),
         ("frontend.lfr_m=3", "features voice_cmvn labels speaker frames evidence sond decode score pack"),
-        ("simulate.held_out_meetings=7", "simulate features labels frames evidence sond decode score pack"),
+        ("simulate.dev_meetings=7", "simulate features labels frames evidence sond decode score pack"),
+        ("simulate.held_out_meetings=7", "simulate features labels evidence sond decode score pack"),
+        ("simulate.test_meetings=7", "simulate decode score pack"),
+        ("power_set.max_speakers=8", "labels sond decode score pack"),
+        ("osd.window_seconds=8", "evidence sond decode score pack"),
+        ("speaker.onnx_hop_seconds=1", ""),
+        ("osd.model._target_=frametk.models.convnet.ConvNet", ""),
+        ("sond=null", "decode score pack"),
     ],
 )
 def test_experiments_share_every_step_that_they_can(recipe, override, redone):
     assert run(recipe, "name=other", "corpus.dir=corpus", override) == redone.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "override", "redone"),
+    [
+        ("events", "events.window_seconds=2", "decode score pack"),
+        ("speaker", "verification.max_speakers=5", "decode score pack"),
+        ("speaker", "verification=null", "voices voice_cmvn speaker decode score pack"),
+    ],
+)
+def test_only_what_reads_a_value_is_redone(tmp_path, name, override, redone):
+    recipe = copy_recipe(name, tmp_path)
+    run(recipe)
+    assert run(recipe, override, force="speaker" in redone) == redone.split()
+
+
+def test_a_diarizer_without_sond_skips_its_work_and_shares_its_models(tmp_path):
+    recipe = copy_recipe("librispeech", tmp_path)
+    assert not {"evidence", "sond"} & set(run(recipe, "name=plain", "sond=null"))
+    assert (
+        Experiment(recipe, ["name=plain"], recipe).plan()["simulate"].inputs["simulate.held_out_meetings"]
+        == 0
+    )
+    assert run(recipe) == ["simulate", "features", "labels", "evidence", "sond", "decode", "score", "pack"]
+    assert run(recipe, "name=plain") == []
 
 
 def test_changing_a_trained_model_is_refused_with_the_keys(recipe):

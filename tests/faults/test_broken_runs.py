@@ -130,7 +130,8 @@ def test_training_with_batch_workers_stops_with_one_message(unbroken, tmp_path, 
     endless = ("name=endless", "events.train.steps=1000000", "runtime.jobs=2")
     with Running(recipe, "--stage", "6", *EVENTS, *endless) as run:
         run.wait_until(lambda: any(recipe.glob("store/*.partial/checkpoint.pt")))
-        (stage,) = children_of(run.process.pid)
+        (runner,) = children_of(run.process.pid)
+        (stage,) = children_of(runner)
         workers = children_of(stage)
         assert len(workers) == 2
         if fault == "ctrl-c":

@@ -281,7 +281,7 @@ def test_fine_tuning_starts_from_the_packed_model(demo, model, branch, frametk):
     for name in ("frames", "sond"):
         assert after[name]["history"][0]["step"] == 0
         assert after[name]["history"][0]["dev"] == pytest.approx(before[name]["best_metrics"], abs=0.5)
-    refused = frametk("begin", "--stages", 1, "name=other", f"start_from={model}", "frontend=lfr", cwd=branch)
+    refused = frametk("check", "--stages", 1, "name=other", f"start_from={model}", "frontend=lfr", cwd=branch)
     assert "frontend.lfr_m=1" in refused.err
 
 

@@ -125,7 +125,7 @@ def test_detected_labels_can_be_trained_on(model, clips, frametk, train_on, tmp_
     for path in sorted(clips.glob("*.wav"))[:12]:
         shutil.copy(path, tmp_path / "mine")
     frametk("detect", model, tmp_path / "mine", "-o", tmp_path / "mine", "--format", "textgrid", "--scores")
-    experiment, _ = train_on(tmp_path / "mine", stages=STAGES[:4])
+    experiment, _ = train_on(tmp_path / "mine", "corpus.allow_model_labels=true", stages=STAGES[:4])
     assert json.loads((experiment / "stages/labels/classes.json").read_text()) == [
         "beep",
         "buzz",

@@ -40,9 +40,11 @@ def _write_power_set_table(path: Path, coding: PowerSet, training: Iterable[np.n
     )
 
 
-def _write_activity(job: Job, grid: FrameGrid, classes: list[str], subset: str, recording: Recording) -> None:
-    """A column a speaker of this recording, or a column a class of the corpus."""
-    columns = labels_of(recording.turns) if job.config.power_set else classes
+def _write_activity(
+    job: Job, grid: FrameGrid, classes: list[str] | None, subset: str, recording: Recording
+) -> None:
+    """A column a speaker of this recording, or a column for each of the corpus's `classes`."""
+    columns = labels_of(recording.turns) if classes is None else classes
     turns = [turn for turn in recording.turns if turn.label in columns]
     frames = len(ArrayFile(array_path(job.inputs["features"], subset, recording.id)))
 
@@ -54,19 +56,31 @@ def _write_activity(job: Job, grid: FrameGrid, classes: list[str], subset: str, 
     write_rows(array_path(job.out, subset, recording.id), (frames, len(columns)), bool, activity)
 
 
-def run(job: Job) -> None:
+def _write_all(job: Job, classes: list[str] | None) -> None:
+    features = job.inputs["features"]
+    grid = FeatureExtractor.load(features).grid
+    for subset in ("train", "held_out", "dev"):
+        write = functools.partial(_write_activity, job, grid, classes, subset)
+        list(job.map(write, read_recordings(features / subset), f"Labels of {subset}"))
+
+
+def by_class(job: Job) -> None:
+    training = read_recordings(job.inputs["features"] / "train")
+    classes = labels_of(turn for recording in training for turn in recording.turns)
+    _write_all(job, classes)
+    write_json(job.out / "classes.json", classes)
+
+
+def by_speaker(job: Job) -> None:
+    _write_all(job, None)
+
+
+def by_speaker_with_power_set(job: Job) -> None:
+    by_speaker(job)
     features, size = job.inputs["features"], job.config.power_set
     grid = FeatureExtractor.load(features).grid
-    sets = {subset: read_recordings(features / subset) for subset in ("train", "held_out", "dev")}
-    classes = labels_of(turn for recording in sets["train"] for turn in recording.turns)
-    for subset, recordings in sets.items():
-        write = functools.partial(_write_activity, job, grid, classes, subset)
-        list(job.map(write, recordings, f"Labels of {subset}"))
-    if size:
-        stored = ((r, open_array(array_path(job.out, "train", r.id))) for r in sets["train"])
-        training = (activity[r.labelled(grid.centres(len(activity)))] for r, activity in stored)
-        _write_power_set_table(
-            job.out / "power_set.tsv", PowerSet(size.max_speakers, size.max_overlap), training
-        )
-    else:
-        write_json(job.out / "classes.json", classes)
+    stored = (
+        (r, open_array(array_path(job.out, "train", r.id))) for r in read_recordings(features / "train")
+    )
+    training = (activity[r.labelled(grid.centres(len(activity)))] for r, activity in stored)
+    _write_power_set_table(job.out / "power_set.tsv", PowerSet(size.max_speakers, size.max_overlap), training)

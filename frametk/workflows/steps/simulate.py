@@ -27,7 +27,6 @@ def _make(simulator: Simulator, folder: Path, seed: tuple[int, int], number: int
 
 def run(job: Job) -> None:
     settings, rate = job.config.simulate, job.config.frontend.sample_rate
-    assert settings
     patterns = []
     for path in settings.turn_patterns:
         patterns.append(
@@ -49,7 +48,8 @@ def run(job: Job) -> None:
     for index, (name, count) in enumerate(counts.items()):
         for_training = name in ("train", "held_out")
         voices = load_voices(job.inputs["voices"] / name, rate)
-        if not voices or (not for_training and (job.inputs["prepare"] / "recordings" / name).is_dir()):
+        is_fixed = not for_training and (job.inputs["prepare"] / "recordings" / name).is_dir()
+        if is_fixed or not (voices and count):
             continue
         simulator = Simulator(voices, patterns, noises, rooms, settings, rate, for_training)
         # Dev and test ignore `seed`, so that runs with different seeds are scored on the same meetings.

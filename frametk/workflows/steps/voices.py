@@ -98,30 +98,18 @@ def _keep_trial_speakers_unseen(job: Job, sets: Sets, path: Path) -> None:
     write_json(job.out / "trials.json", trials)
 
 
-def _sets(job: Job) -> Sets:
-    config, listed = job.config, job.inputs["prepare"] / "speech"
-    assert config.voices
-    sets: Sets = defaultdict(
-        list, {folder.name: read_utterances(folder) for folder in sorted(listed.glob("*/"))}
-    )
-    if config.identification:
-        if not config.verification:  # nobody needs to stay unseen
-            sets["train"] += sets.pop("dev", []) + sets.pop("test", [])
-        elif config.verification.trials:
-            _keep_trial_speakers_unseen(job, sets, config.verification.trials)
-        _hold_out_utterances(sets, config.identification.dev_share, config.identification.test_share)
+def _listed(job: Job) -> Sets:
+    folders = sorted(job.inputs["prepare"].glob("speech/*/"))
+    return defaultdict(list, {folder.name: read_utterances(folder) for folder in folders})
+
+
+def _write(job: Job, sets: Sets) -> None:
     if len(_speakers(sets["train"])) < 2:
         raise UserError(
             "Training needs the speech of at least two speakers. Add some, in corpus.extra_speech."
         )
-    _hold_out_speakers(sets, config.voices.held_out_share, config.corpus.split_seed)
-    return {name: utterances for name, utterances in sets.items() if utterances}
-
-
-def run(job: Job) -> None:
-    assert job.config.voices
-    sets = _sets(job)
-    for name, utterances in sets.items():
+    _hold_out_speakers(sets, job.config.voices.held_out_share, job.config.corpus.split_seed)
+    for name, utterances in ((name, own) for name, own in sets.items() if own):
         trim = functools.partial(_trim, job.config.frontend.sample_rate, job.config.voices, job.out / name)
         trimmed = list(filter(None, job.map(trim, list(enumerate(utterances)), f"Trimming {name}")))
         if not trimmed:
@@ -132,3 +120,17 @@ def run(job: Job) -> None:
         say(
             f"  {name}: {describe_speech(trimmed)}; {len(utterances) - len(trimmed)} silent utterances left out"
         )
+
+
+def for_meetings(job: Job) -> None:
+    _write(job, _listed(job))
+
+
+def for_recognition(job: Job) -> None:
+    sets, verification, shares = _listed(job), job.config.verification, job.config.identification
+    if not verification:  # nobody needs to stay unseen
+        sets["train"] += sets.pop("dev", []) + sets.pop("test", [])
+    elif verification.trials:
+        _keep_trial_speakers_unseen(job, sets, verification.trials)
+    _hold_out_utterances(sets, shares.dev_share, shares.test_share)
+    _write(job, sets)

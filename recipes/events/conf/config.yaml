@@ -4,6 +4,8 @@ defaults:
   - override frontend: logmel
   - _self_
 
+workflow: events
+
 corpus:
   script: events
   options:

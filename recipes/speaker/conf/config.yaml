@@ -4,6 +4,8 @@ defaults:
   - override speaker/model: sincnet
   - _self_
 
+workflow: speaker
+
 corpus:
   script: speakers
   options:

@@ -1,0 +1,172 @@
+"""The steps and rules that several workflows share. Nothing here imports torch until a step runs."""
+
+import functools
+import pkgutil
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from frametk.data.settings import CORPUS_KEYS, READING_KEYS
+from frametk.detection.settings import Frames
+from frametk.errors import UserError
+from frametk.experiment.workflow import Step
+from frametk.packing import names, ready
+from frametk.settings import Config
+from frametk.simulation.settings import Simulate, Voices
+from frametk.speaker.settings import Speaker
+
+READY_MODELS = {name: functools.partial(ready.folder_of, name) for name in names.READY_MODELS}
+
+
+def _call(function: str, *arguments: Any) -> None:
+    pkgutil.resolve_name(f"frametk.workflows.steps.{function}")(*arguments)
+
+
+def work(function: str, *leading: Any) -> Callable[..., None]:
+    """MODULE.FUNCTION in steps/, which is imported only when it is called."""
+    return functools.partial(_call, function.replace(".", ":"), *leading)
+
+
+DOWNLOAD = Step(
+    0, "download", work("download.run"), 1, reads=("corpus.dir", "corpus.script", "corpus.options")
+)
+PREPARE = Step(
+    1,
+    "prepare",
+    work("prepare.run"),
+    3,
+    ("download",),
+    CORPUS_KEYS,
+    test_lists=("recordings/test", "speech/test", "speech/known_test"),
+)
+TEST_SETS = Step(
+    1, "test_sets", work("test_sets.run"), 2, ("prepare",), ("corpus.test_meetings", *READING_KEYS)
+)
+VOICES = Step(
+    2,
+    "voices",
+    work("voices.for_meetings"),
+    2,
+    ("prepare",),
+    ("voices", "frontend.sample_rate", "corpus.split_seed", "corpus.encoding"),
+)
+SIMULATE = Step(
+    2,
+    "simulate",
+    work("simulate.run"),
+    2,
+    ("prepare", "voices"),
+    ("simulate", "seed", "frontend.sample_rate", "corpus.encoding"),
+)
+FEATURES = Step(
+    3,
+    "features",
+    work("features.run"),
+    1,
+    ("prepare", "simulate"),
+    ("frontend", "cmvn_file"),
+    ignores=("simulate.test_meetings",),
+    training_only=True,
+)
+PACK = Step(10, "pack", work("pack.run"), 1, ("decode",), publishes=("model",))
+RESULTS = ("results.json", "RESULTS.md", "report.html", "plots")
+
+
+def training_keys(config: Config) -> tuple[str, ...]:
+    return ("seed", "start_from", *["start_from_lr_share"] * bool(config.start_from))
+
+
+def simulation(voices: Voices | None, simulate: Simulate | None) -> list[Step]:
+    return [VOICES] * bool(voices) + [SIMULATE] * bool(simulate)
+
+
+def speaker_model(config: Config, speaker: Speaker) -> list[Step]:
+    """A copy of a given embedder, or the CMVN of the voices and a training on them."""
+    if speaker.is_given:
+        reads = ("speaker.from", "speaker.hub", "speaker.onnx_hop_seconds")
+        unused = ("speaker.hub",) * bool(speaker.from_)
+        return [
+            Step(5, "speaker", work("given_speaker.run"), 3, (), reads, unused, trains=True, is_given=True)
+        ]
+    return [
+        Step(
+            3,
+            "voice_cmvn",
+            work("voice_cmvn.run"),
+            1,
+            ("voices",),
+            ("frontend", "cmvn_file"),
+            training_only=True,
+        ),
+        Step(
+            5,
+            "speaker",
+            work("speaker.run"),
+            3,
+            ("prepare", "voices", "voice_cmvn"),
+            ("speaker", *training_keys(config)),
+            ignores=("speaker.onnx_hop_seconds",),
+            trains=True,
+            training_only=True,
+        ),
+    ]
+
+
+def detector(config: Config, section: str, function: str) -> Step:
+    """The frame model's training. Only SOND learns from the power set and the held-out meetings."""
+    unused = ("power_set.max_speakers", "power_set.max_overlap", "simulate.held_out_meetings")
+    return Step(
+        6,
+        "frames",
+        work(function),
+        1,
+        ("prepare", "features", "labels"),
+        (section, *training_keys(config)),
+        ignores=(f"{section}.window_seconds", *unused),
+        trains=True,
+        training_only=True,
+    )
+
+
+def with_window(step: Step, config: Config, section: str) -> Step:
+    """A step that runs the frame model, on the windows that the settings ask for now."""
+    if config.start_from:  # whose window stays
+        return step
+    settings: Frames = getattr(config, section)
+    seconds = settings.window_seconds or settings.train.chunk_seconds
+    reads = (*step.reads, f"{section}.window_seconds")
+    return replace(step, work=work("window.run", seconds, step.work), reads=reads)
+
+
+def decoding(config: Config, section: str, function: str, *reads: str) -> Step:
+    needs = ("test_sets", "prepare", "simulate", "features", "speaker", "frames", "sond")
+    return with_window(Step(8, "decode", work(function), 4, needs, ("detect", *reads)), config, section)
+
+
+def scoring(function: str, *reads: str) -> Step:
+    return Step(9, "score", work(function), 3, ("decode",), ("report", *reads), publishes=RESULTS)
+
+
+def require_starting_model(config: Config) -> None:
+    packed = config.start_from
+    if packed and str(packed) not in READY_MODELS and not (packed / "model.json").is_file():
+        raise UserError(f"start_from: {packed} is not a packed model. Give exp/<name>/model.")
+
+
+def settle_detector(config: Config) -> None:
+    """Fine-tuning keeps the model's CMVN."""
+    require_starting_model(config)
+    if config.start_from:
+        config.cmvn_file = config.cmvn_file or config.start_from / "cmvn.txt"
+    if config.detect.target_recall is not None and config.detect.target_precision is not None:
+        raise UserError("Set detect.target_recall or detect.target_precision, not both.")
+
+
+def settle_meetings(config: Config, voices: Voices | None, simulate: Simulate | None) -> None:
+    settle_detector(config)
+    if simulate and not voices:
+        raise UserError("Meetings are simulated from voices, but voices is null. Set simulate=null too.")
+    if simulate and simulate.min_speakers > simulate.max_speakers:
+        raise UserError("simulate.min_speakers must not be above simulate.max_speakers.")
+    for label in config.detect.priors.keys() - {"speech", "overlap"}:
+        raise UserError(f"detect.priors names '{label}', but the labels are speech and overlap. Correct it.")

@@ -1,0 +1,108 @@
+"""Who spoke when: a speaker embedder, an overlap detector (OSD), clustering and, unless it is null, SOND."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from frametk.detection.settings import Frames
+from frametk.diarization.settings import Diarize, Score
+from frametk.diarization.sond.settings import PowerSetSize, Sond
+from frametk.errors import UserError
+from frametk.experiment.workflow import Step, Workflow
+from frametk.settings import Config
+from frametk.simulation.settings import Simulate, Voices
+from frametk.speaker.settings import Speaker
+from frametk.workflows import common
+from frametk.workflows.common import work
+
+_HELD_OUT = "simulate.held_out_meetings"
+
+
+@dataclass(kw_only=True)
+class DiarizationConfig(Config):
+    voices: Voices | None
+    simulate: Simulate | None
+    power_set: PowerSetSize
+    speaker: Speaker
+    osd: Frames
+    sond: Sond | None
+    diarize: Diarize
+    score: Score
+
+
+def _settle(config: DiarizationConfig) -> None:
+    common.settle_meetings(config, config.voices, config.simulate)
+    config.speaker.from_ = config.speaker.from_ or config.start_from  # the embedder that the model knows
+    if not (config.speaker.is_given or config.voices):
+        raise UserError(
+            "Training a speaker embedder needs voices. Add mix=simulated, or give a ready one in speaker.from."
+        )
+    for oracle, other in (("oracle_speech", "speech_from"), ("oracle_speaker_count", "first_pass_from")):
+        if getattr(config.diarize, oracle) and getattr(config.diarize, other):
+            raise UserError(f"Set diarize.{oracle} or diarize.{other}, not both.")
+
+
+def _sond(config: DiarizationConfig) -> list[Step]:
+    # Apart from the training, so that a sweep over SOND's settings embeds the meetings once.
+    evidence = Step(
+        7,
+        "evidence",
+        work("evidence.run"),
+        2,
+        ("simulate", "features", "speaker", "frames"),
+        ("diarize.analysis",),
+        ignores=("simulate.test_meetings",),
+        training_only=True,
+    )
+    starts_afresh = config.start_from and not (config.start_from / "sond").is_dir()
+    training = Step(
+        7,
+        "sond",
+        work("sond.run"),
+        3,
+        ("features", "labels", "speaker", "evidence"),
+        ("sond", "power_set", *common.training_keys(config)),
+        fixes={"start_from": None} if starts_afresh else {},
+        trains=True,
+        training_only=True,
+    )
+    return [common.with_window(evidence, config, "osd"), training]
+
+
+def _steps(config: DiarizationConfig) -> list[Step]:
+    simulation = common.simulation(config.voices, config.simulate)
+    decode = common.decoding(
+        config, "osd", "decode.decode_diarization", "diarize", "score", "corpus.encoding"
+    )
+    if config.simulate and not config.sond:  # which alone learns from the held-out meetings
+        simulation[-1] = replace(common.SIMULATE, fixes={_HELD_OUT: 0}, served_by=common.SIMULATE)
+        decode = replace(decode, ignores=(_HELD_OUT,))
+    steps = [
+        common.DOWNLOAD,
+        common.PREPARE,
+        common.TEST_SETS,
+        *simulation,
+        common.FEATURES,
+        Step(
+            4, "labels", work("labels.by_speaker_with_power_set"), 1, ("features",), ("labels", "power_set")
+        ),
+        *common.speaker_model(config, config.speaker),
+        common.detector(config, "osd", "frames.train_overlap"),
+        *(_sond(config) if config.sond else []),
+        decode,
+        common.scoring("score.score_diarization", "score"),
+        common.PACK,
+    ]
+    return sorted(steps, key=lambda step: step.stage)
+
+
+def _check(config: DiarizationConfig, coming: Collection[str]) -> None:
+    from frametk.workflows.steps import preflight
+
+    preflight.check_common(config)
+    preflight.check_embedder(config, config.speaker)
+    preflight.check_detector(config, "osd", config.osd)
+    preflight.check_sond(config)
+    preflight.fetch(config, coming, config.speaker, config.osd)
+
+
+WORKFLOW = Workflow(DiarizationConfig, range(11), _steps, _settle, _check, common.READY_MODELS)
