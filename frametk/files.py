@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from frametk.errors import UserError
-from frametk.shapes import misfit
 
 # Marks the folders that frametk fills, so that a corpus around a recipe does not swallow its output.
 OUTPUT_MARKER = ".frametk-output"
@@ -79,11 +78,6 @@ def damaged(path: Path, reason: object) -> UserError:
     return UserError(f"{path} is damaged ({reason}). {remedy(path)}")
 
 
-def require_shape(value: Any, shape: Any, path: Path) -> None:
-    if place := misfit(value, shape):
-        raise damaged(path, f"{place} is missing or has a wrong value")
-
-
 def parse_json(text: str | bytes) -> Any:
     """Raises ValueError for all that is not JSON, or that could not be written again as UTF-8."""
     try:
@@ -94,17 +88,18 @@ def parse_json(text: str | bytes) -> Any:
     return value
 
 
-def read_json(path: Path, shape: Any = object) -> Any:
-    """`frametk.shapes` says how a shape is written."""
+def read_json(path: Path, kind: type = object) -> Any:
+    """`kind` is the type of the outermost value. `frametk.validation` checks what lies within."""
     try:
         value = parse_json(path.read_bytes())
     except ValueError as error:
         raise damaged(path, error) from error
-    require_shape(value, shape, path)
+    if not isinstance(value, kind):
+        raise damaged(path, f"it holds no {kind.__name__}")
     return value
 
 
-def read_versioned_json(path: Path, version: int, shape: Any = object) -> dict[str, Any]:
+def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
     """Read one of frametk's stored formats, refusing any other version of it."""
     stored = read_json(path)
     found = stored.get("format_version") if isinstance(stored, dict) else None
@@ -113,5 +108,4 @@ def read_versioned_json(path: Path, version: int, shape: Any = object) -> dict[s
             f"{path} has format version {found}, and this frametk reads version {version}. "
             "Use the frametk that wrote it, or make it again with this one."
         )
-    require_shape(stored, shape, path)
     return stored

@@ -184,7 +184,3 @@ def score_events(job: Job) -> None:
         sentence = f"The median onset error is {seconds} s."
         scored.append(_ScoredSet(data, EventSummary(data.scores), data.detector_errors(), sentence))
     _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), _DETECTOR_STATEMENT)
-
-
-def run(job: Job) -> None:
-    (score_diarization if job.config.score else score_events)(job)
