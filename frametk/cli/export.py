@@ -25,12 +25,13 @@ def _export(args: argparse.Namespace) -> int:
             "Exporting needs more packages. Install them with: pip install onnxscript 'torch>=2.9'"
         )
     from frametk.cli.output import OutputFolder
+    from frametk.cli.positionals import as_model
     from frametk.export.model import export_model
     from frametk.models.device import choose_device
     from frametk.packing.opening import open_model
 
     output = OutputFolder(args.output, args.overwrite)
-    model = open_model(args.model, args.embedder, choose_device("cpu"), args.trust_code)
+    model = open_model(as_model(args.model), args.embedder, choose_device("cpu"), args.trust_code)
     with output.locked(), output.drafts() as folder:
         export_model(model.frames, model.speakers, folder)
         drafts = {path.name: path for path in sorted(folder.iterdir())}

@@ -30,8 +30,17 @@ def _file_is_model(path: Path) -> bool:
     raise UserError(f"{path} is neither audio nor a model. {_MODELS}.")
 
 
+def _has_weights(folder: Path) -> bool:
+    return any((folder / weights).exists() for weights in _WEIGHTS)
+
+
+def as_model(text: str) -> str:
+    """A damaged model in a folder called `builtin` is reported, not replaced by the ready one."""
+    return f"./{text}" if text in READY_MODELS and _has_weights(Path(text)) else text
+
+
 def _folder_is_model(path: Path, may_be_onnx: bool) -> bool:
-    if any((path / weights).exists() for weights in _WEIGHTS):
+    if _has_weights(path):
         return True
     if (path / "experiment.json").exists():
         raise UserError(f"{path} is an experiment. Its model, which stage 10 packs, is {path / 'model'}.")
@@ -57,7 +66,7 @@ def split_positionals(args: argparse.Namespace, takes_onnx: bool = False) -> Non
     """Sets `model`, as typed or else None, and `audio`."""
     words, args.model = args.paths, None
     if words and _is_model(words[0], takes_onnx and len(words) > 1):
-        args.model, *words = words
+        args.model, words = as_model(words[0]), words[1:]
     for word in words:
         if is_packed(Path(word)) or (word in READY_MODELS and not Path(word).exists()):
             args.refuse(f"{word} is a model. Give one, and before the audio")

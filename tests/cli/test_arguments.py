@@ -72,6 +72,8 @@ def test_what_looks_like_one_thing_and_is_the_other(frametk, loads):
         assert frametk(*line.split()).status == 0 and loads.pop()[0] is None
     for line in ("diarize model a.wav", "embed tue a.wav -o out", "embed tue/embedder.onnx a.wav -o out"):
         assert frametk(*line.split()).status == 0 and loads.pop()[0] == line.split()[1]
+    Path("model").rename("pretrained")
+    assert frametk("diarize", "pretrained", "a.wav").status == 0 and loads.pop()[0] == "./pretrained"
 
 
 @pytest.mark.parametrize(
