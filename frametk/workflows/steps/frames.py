@@ -80,7 +80,3 @@ def train_events(job: Job) -> None:
     sets, labels = _stored_sets(job), read_json(job.inputs["labels"] / "classes.json")
     outputs = _event_outputs(sets[0], job.config.events.loss.output)
     _train(job, job.config.events, FrameTask, sets, labels, *outputs)
-
-
-def run(job: Job) -> None:
-    (train_events if job.config.events else train_overlap)(job)
