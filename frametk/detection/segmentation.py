@@ -1,6 +1,7 @@
 """The network of pyannote's segmentation-3.0 (Plaquet and Bredin, 2023), as an overlap detector."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,12 +65,16 @@ class Segmentation(Network):
     def _convolve_one(self, samples: Tensor, taps: Tensor) -> Tensor:
         """The same for (samples,) on a CPU, in a fifth of the time: one row fits its cache, channels last."""
         maps = self.input_norm(samples[None, None])[:, :, None]
-        layers = [(taps[:, None], None), *((conv.weight, conv.bias) for conv in self.convs)]
+        layers: list[tuple[Any, Any]] = [
+            (taps[:, None], None),
+            *((conv.weight, conv.bias) for conv in self.convs),
+        ]
         for layer, ((weight, bias), norm) in enumerate(zip(layers, self.norms, strict=True)):
             weight = weight[:, :, None].to(memory_format=torch.channels_last)
             maps = functional.conv2d(maps, weight, bias, (1, 1 if layer else self.sinc.stride))
             maps = functional.max_pool2d(maps if layer else maps.abs_(), (1, 3))
-            maps = functional.leaky_relu_(functional.group_norm(maps, len(weight), norm.weight, norm.bias))
+            scale, shift = norm.parameters()
+            maps = functional.leaky_relu_(functional.group_norm(maps, len(weight), scale, shift))
         return maps[0, :, 0]
 
     def hidden(self, samples: Tensor) -> Tensor:
