@@ -28,6 +28,7 @@ Options:
 
 KEY=VALUE is a Hydra override, such as name=slow seed=1 corpus.dir=/data/corpus.
 An experiment remembers its overrides, and stages that are up to date are skipped.
+In the recipe's run.sh, a stage with a free number runs its local/NAME.sh or local/NAME.py.
 
 Recipes: $(cd "$FRAMETK_ROOT/recipes" && echo *)
 

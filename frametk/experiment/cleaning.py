@@ -16,9 +16,9 @@ from frametk.experiment.experiment import Experiment
 from frametk.experiment.fingerprint import digest
 from frametk.experiment.planning import differences
 from frametk.experiment.schema import Schema, schema_of
-from frametk.experiment.store import folder_for, lock_of, read_record, recipes_of
+from frametk.experiment.store import folder_for, lock_of, recipes_of
 from frametk.experiment.workflow import trained_steps
-from frametk.files import STEP_RECORD
+from frametk.files import STEP_RECORD, read_json
 
 _STEP_FOLDER = re.compile(r"([a-z_]+)-[0-9a-f]{12}")
 _DRAFT, _TRASH = ".partial", ".removed"
@@ -64,7 +64,7 @@ def _used_by(recipe: Path, folder: Path) -> set[str]:
         used |= _mentioned(as_yaml(experiment.config))
     # The records too, since a copy of exp/ may have lost its links.
     for file in folder.glob("stages/*.json"):
-        inputs = read_record(file)
+        inputs = read_json(file, dict)
         used.add(folder_for(recipe / "store", file.stem, _schema(recipe).deciding(inputs)).name)
         used.add(f"{file.stem}-{digest(inputs)}")  # as version 0.1 named it
     return used
@@ -100,9 +100,9 @@ def _origin(recipe: Path, folder: Path, step: str) -> str:
     """How a model differs from the most similar one that is in use."""
     if not (folder / STEP_RECORD).is_file():
         return ""
-    inputs = read_record(folder / STEP_RECORD)
+    inputs = read_json(folder / STEP_RECORD, dict)
     changes = {
-        file.parents[1].name: differences(read_record(file), inputs, _schema(recipe))
+        file.parents[1].name: differences(read_json(file, dict), inputs, _schema(recipe))
         for file in sorted(recipe.glob(f"exp/*/stages/{step}.json"))
     }
     name = min(changes, key=lambda name: len(changes[name]), default=None)

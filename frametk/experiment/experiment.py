@@ -30,9 +30,17 @@ from frametk.experiment.corpus_script import check_options
 from frametk.experiment.executors import as_array, on_processes
 from frametk.experiment.planning import TRAINING_DATA, Plan, differences, plan
 from frametk.experiment.schema import schema_of, with_values
-from frametk.experiment.store import PlannedStep, holding, lock_of, read_record
+from frametk.experiment.store import PlannedStep, holding, lock_of
 from frametk.experiment.workflow import Step, workflow_named
-from frametk.files import OUTPUT_MARKER, copy, read_versioned_json, replacing, write_json, write_text
+from frametk.files import (
+    OUTPUT_MARKER,
+    copy,
+    read_json,
+    read_versioned_json,
+    replacing,
+    write_json,
+    write_text,
+)
 from frametk.progress import say, track
 from frametk.validation import checked
 
@@ -205,7 +213,7 @@ class Experiment:
         if not (before := self._inputs_file(planned.step.name)).exists():
             return []
         reasons, changed = (
-            differences(read_record(before), planned.inputs, self.schema),
+            differences(read_json(before, dict), planned.inputs, self.schema),
             f"{TRAINING_DATA} changed",
         )
         if (

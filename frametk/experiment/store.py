@@ -15,18 +15,9 @@ from frametk.experiment.moving import Places, follow_places, follow_sources
 from frametk.experiment.workflow import Step
 from frametk.files import DRAFT_PATTERN, OUTPUT_MARKER, STEP_RECORD, damaged, read_json, write_json
 from frametk.progress import say
-from frametk.validation import checked
 
 _RECIPES, _ALIASES = ".recipes", ".aliases"  # in the store
 _PLACES, _LISTS = ".places.json", ".lists.json"  # in a step's folder
-
-
-def read_record(path: Path, hint: Any = dict[str, Any]) -> Any:
-    value = read_json(path)
-    try:
-        return checked(value, hint, "its content")
-    except UserError as error:
-        raise damaged(path, str(error).split(". ")[0]) from error
 
 
 def lock_of(folder: Path) -> BaseFileLock:
@@ -48,7 +39,7 @@ def holding(lock: BaseFileLock, waiting: str) -> Iterator[None]:
 
 def recipes_of(store: Path) -> list[Path]:
     """Those that have built something in it."""
-    return [Path(read_record(file, str)) for file in store.glob(f"{_RECIPES}/*.json")]
+    return [Path(read_json(file, str)) for file in store.glob(f"{_RECIPES}/*.json")]
 
 
 def _enter(store: Path) -> None:
@@ -62,7 +53,7 @@ def folder_for(store: Path, step: str, deciding: dict[str, Any]) -> Path:
     """An alias leads to a folder that an earlier version made, and named in its own way."""
     name = f"{step}-{digest(deciding)}"
     alias = store / _ALIASES / f"{name}.json"
-    return store / (Path(read_record(alias, str)).name if alias.exists() else name)
+    return store / (Path(read_json(alias, str)).name if alias.exists() else name)
 
 
 def draft_of(folder: Path) -> Path:
@@ -98,7 +89,7 @@ class PlannedStep:
             return None
         if not (self.folder / _LISTS).exists():
             raise damaged(self.folder / _LISTS, "it is missing")
-        lists, tested = read_record(self.folder / _LISTS), self.step.test_lists or ()
+        lists, tested = read_json(self.folder / _LISTS, dict), self.step.test_lists or ()
         return digest({name: None if name in tested else own for name, own in lists.items()})
 
     def _identify_lists(self, folder: Path) -> None:
@@ -133,7 +124,7 @@ class PlannedStep:
     def follow_moves(self, otherwise: Places | None = None) -> None:
         """Of a finished step, after its sources have done the same. `otherwise` stands for a lost record."""
         record = self.folder / _PLACES
-        before = read_record(record, Places) if record.exists() else None
+        before = read_json(record, dict) if record.exists() else None
         if before == self.places:
             return
         if "sources" in self.places:

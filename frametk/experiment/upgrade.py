@@ -15,8 +15,8 @@ from frametk.experiment.corpus_script import find_corpus_script
 from frametk.experiment.fingerprint import digest, fingerprint
 from frametk.experiment.planning import Inputs, listed, plan
 from frametk.experiment.schema import as_plain, flatten, lookup, schema_of, with_values
-from frametk.experiment.store import PlannedStep, draft_of, read_record, recipes_of
-from frametk.files import write_json, write_text
+from frametk.experiment.store import PlannedStep, draft_of, recipes_of
+from frametk.files import read_json, write_json, write_text
 from frametk.settings import Config
 
 _SUFFIXES_THEN = {
@@ -43,7 +43,13 @@ def _own_keys(recipe: Path) -> set[str]:
     """The keys and groups that the recipe's own YAML files may set, each with a dot at its end."""
     keys = set()
     for file in recipe.glob("conf/**/*.yaml"):
-        tree, package = yaml.safe_load(file.read_bytes()) or {}, file.relative_to(recipe / "conf").parts[:-1]
+        try:
+            tree, package = (
+                dict(yaml.safe_load(file.read_bytes())),
+                file.relative_to(recipe / "conf").parts[:-1],
+            )
+        except (yaml.YAMLError, TypeError, ValueError):  # Hydra has not used it either
+            continue
         groups = [name for entry in tree.get("defaults", ()) if isinstance(entry, dict) for name in entry]
         names = [*flatten(tree), *(name.split()[-1].strip("/").replace("/", ".") for name in groups)]
         keys |= {
@@ -93,7 +99,7 @@ def upgrade(folder: Path, old: dict[str, Any], remembered: Config, today: Config
 
     # The shared scripts changed with the version, but list the same data.
     is_shared = find_corpus_script(recipe, config.corpus.script).is_relative_to(SHARED_ROOT / "local")
-    records = {file.stem: read_record(file) for file in folder.glob("stages/*.json")}
+    records = {file.stem: read_json(file, dict) for file in folder.glob("stages/*.json")}
     recipes = [recipe] if recipe.resolve() in (known := recipes_of(recipe / "store")) else known[:1]
     places = {key: listed(settings.get(key)) for key in schema.paths} | {"recipe": list(map(str, recipes))}
     versions, converted = dict[str, int](), {}

@@ -53,7 +53,6 @@ def _sond(config: DiarizationConfig) -> list[Step]:
         ignores=("simulate.test_meetings",),
         training_only=True,
     )
-    starts_afresh = config.start_from and not (config.start_from / "sond").is_dir()
     training = Step(
         7,
         "sond",
@@ -61,7 +60,6 @@ def _sond(config: DiarizationConfig) -> list[Step]:
         3,
         ("features", "labels", "speaker", "evidence"),
         ("sond", "power_set", *common.training_keys(config)),
-        fixes={"start_from": None} if starts_afresh else {},
         trains=True,
         training_only=True,
     )
@@ -96,12 +94,17 @@ def _steps(config: DiarizationConfig) -> list[Step]:
 
 
 def _check(config: DiarizationConfig, coming: Collection[str]) -> None:
+    from frametk.diarization.clustering.base import build_clusterer
+    from frametk.models.powerset import PowerSet
     from frametk.workflows.steps import preflight
 
     preflight.check_common(config)
     preflight.check_embedder(config, config.speaker)
     preflight.check_detector(config, "osd", config.osd)
-    preflight.check_sond(config)
+    PowerSet(config.power_set.max_speakers, config.power_set.max_overlap)
+    build_clusterer(config.diarize.clustering)
+    if config.sond:
+        preflight.check_sond(config)
     preflight.fetch(config, coming, config.speaker, config.osd)
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,23 @@ def check_networks(config):
         ("osd.optim.lr=[", "Cannot compose"),
         ("frontend.window=hann", "one of hamming"),
         ("simulate.speeds.low=2", "must not be above"),
+        ("osd.model.channels=-1", "must not be negative"),
+        (
+            "osd.optim.optimizer={_target_:torch.optim.SGD,momentun:0.9}",
+            "mean 'osd.optim.optimizer.momentum'",
+        ),
+        (
+            "osd.criterion={_target_:torch.nn.BCEWithLogitsLoss,reduction:1}",
+            "reduction is 1, but must be a text",
+        ),
+        ("osd.optim.lr_shares={haed:2}", "haed"),
+        ("+diarize.clustering.block_secs=1", "Did you mean 'diarize.clustering.block_seconds'"),
+        ("diarize.clustering._target_=convnet", "not a subclass of"),
+        ("diarize.clustering._target_=local.no.Such", "diarize.clustering: Cannot import"),
+        ("+detect.priors.dog=2", "the labels are speech and overlap"),
+        ("speaker.from=[", "does not exist"),
+        ("speaker.onnx_hop_seconds=9", "speaker.onnx_hop_seconds is 9"),
+        ("workflow=events", "keeps its workflow"),
         ("runtime.device=gpu", "device 'gpu'"),
         ("power_set={max_speakers:32,max_overlap:6}", "limit is 100000"),
     ],
@@ -82,6 +101,21 @@ def test_every_group_composes_in_every_recipe(recipe, group):
     config = config_of(recipe, group)
     check_networks(config)
     assert config != config_of(recipe) or group.startswith("speaker")
+
+
+def test_a_key_of_a_section_that_is_null_is_refused():
+    with pytest.raises(UserError, match="no effect, since simulate is null"):
+        config_of("meetings", "simulate.train_meetings=3")
+
+
+def test_every_workflow_plans_without_torch(tmp_path):
+    script = (
+        "import sys, pathlib; from frametk.experiment.experiment import Experiment\n"
+        "for recipe in map(pathlib.Path, sys.argv[1:]): Experiment(recipe, ['name=unused'], recipe).plan()\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    recipes = [copy_recipe(name, tmp_path) for name in ("demo", "overlap", "events", "speaker")]
+    subprocess.run([sys.executable, "-c", script, *recipes], check=True)
 
 
 def test_a_step_sees_only_what_it_declares():

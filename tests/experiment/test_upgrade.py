@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+import yaml
 from broken_runs import TINY, Running
 from corpus_support import write_meeting
-from support import ROOT, run_sh, run_through, tiny_onnx_embedder
+from support import ROOT, copy_recipe, run_sh, run_through, tiny_onnx_embedder
 from test_freshness import run
 
 from frametk.errors import UserError
+from frametk.experiment.experiment import Experiment
 from frametk.experiment.planning import differences
 from frametk.experiment.schema import schema_of
 
@@ -50,6 +52,19 @@ def test_a_setting_that_was_changed_before_the_upgrade_is_still_a_change(recipe,
         file.write(f"{line}\n")
     with pytest.raises(UserError, match=reason):
         run(recipe)
+
+
+def test_an_experiment_keeps_the_embedder_that_was_the_default(tmp_path):
+    hub = "Wespeaker/wespeaker-voxceleb-resnet34-LM/voxceleb_resnet34_LM.onnx"
+    recipe = copy_recipe("meetings", tmp_path)
+    run(recipe, stages=[0])
+    then = yaml.safe_load((file := recipe / "exp/default/config.yaml").read_text())
+    del then["workflow"]
+    file.write_text(yaml.safe_dump(then | {"speaker": then["speaker"] | {"hub": hub}}))
+    (recipe / "exp/default/stages/download.json").unlink()
+    run(recipe, stages=[0])
+    hubs = [Experiment(recipe, [f"name={name}"], recipe).config.speaker.hub for name in ("default", "new")]
+    assert hubs[0] == hub != hubs[1]
 
 
 def test_a_key_at_its_schemas_default_counts_as_absent():

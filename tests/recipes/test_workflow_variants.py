@@ -38,7 +38,8 @@ def ready(tmp_path, monkeypatch):
 
 
 def test_the_overlap_recipe_finds_the_overlap_and_a_new_window_only_decodes_again(tmp_path, frametk, corpus):
-    assert frametk("new-recipe", recipe := tmp_path / "mine", "--from", "overlap").status == 0
+    recipe = tmp_path / "mine"
+    assert frametk("new-recipe", recipe, "--from", "overlap").status == 0
     run_through(frametk, recipe, OVERLAP_STAGES, f"corpus.dir={corpus}", *SMALL_OSD)
     experiment = recipe / "exp/default"
     assert (
@@ -46,7 +47,7 @@ def test_the_overlap_recipe_finds_the_overlap_and_a_new_window_only_decodes_agai
         > 0.8
     )
     assert frametk("detect", experiment / "model", corpus / "test/test0.wav", "-o", tmp_path).status == 0
-    events = json.loads((tmp_path / "test0.json").read_text())["events"]
+    events = json.loads((tmp_path / "test0.json").read_text())
     found = [(event["start"], event["end"]) for event in events if event["label"] == "overlap"]
     assert found == [(pytest.approx(3.0, abs=0.1), pytest.approx(3.5, abs=0.1))]
 
@@ -75,13 +76,10 @@ def test_a_diarizer_without_sond_is_packed_and_runs(tmp_path, frametk, corpus):
     assert (turns[0].start, max(turn.end for turn in turns)) == pytest.approx((0.5, 7.5), abs=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "start",
-    [
-        "start_from=pretrained",
-        pytest.param("start_from=builtin", marks=pytest.mark.slow),
-        pytest.param("speaker.from=builtin", marks=pytest.mark.slow),
-    ],
+    ["start_from=pretrained", "start_from=builtin", "speaker.from=builtin"],
 )
 def test_a_ready_model_is_remembered_by_name_and_leads_to_a_packed_one(
     tmp_path, frametk, corpus, ready, start
@@ -90,7 +88,7 @@ def test_a_ready_model_is_remembered_by_name_and_leads_to_a_packed_one(
     settings = (f"corpus.dir={corpus}", "frontend.num_mel_bins=16", start, *TINY_TRAINING)
     assert frametk("check", "--stages", 5, *settings, cwd=recipe).err == ""
     log = run_through(frametk, recipe, range(11), *settings)
-    assert "afresh" not in log and (recipe / "exp/default/model/model.json").exists()
+    assert "output layer starts afresh" not in log and (recipe / "exp/default/model/model.json").exists()
     assert start in json.loads((recipe / "exp/default/experiment.json").read_text())["overrides"]
 
 

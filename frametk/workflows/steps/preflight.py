@@ -4,7 +4,6 @@ import inspect
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from pydantic import PydanticUserError
@@ -12,24 +11,26 @@ from pydantic import PydanticUserError
 from frametk import parts
 from frametk.detection.settings import Frames
 from frametk.errors import UserError
+from frametk.experiment.planning import listed
 from frametk.experiment.schema import as_plain, flatten
 from frametk.files import read_json
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.models.device import choose_device
 from frametk.models.frame_model import FrameModel
-from frametk.models.network import Network, Shape, build_network
-from frametk.models.powerset import PowerSet
+from frametk.models.network import Network, Shape, build_network, load_network
 from frametk.models.sond_base import SondNetwork
 from frametk.packing.manifest import read_manifest
 from frametk.packing.packed import open_embedder
 from frametk.packing.ready import fetch_for
 from frametk.parts import Spec
 from frametk.settings import Config
-from frametk.speaker.embedder import NetworkEmbedder
+from frametk.speaker.embedder import Embedder, NetworkEmbedder
 from frametk.speaker.settings import Speaker
 from frametk.training import processes
+from frametk.training.settings import Training
 from frametk.validation import checked, unknown_setting
+from frametk.workflows.steps.training import check_training
 
 
 def _check_arguments(key: str, spec: Spec, part: type) -> None:
@@ -51,13 +52,16 @@ def _check_arguments(key: str, spec: Spec, part: type) -> None:
 
 
 def _check_parts(tree: Any, key: str) -> None:
-    if isinstance(tree, dict):
-        if "_target_" in tree:
-            _check_arguments(
-                key, tree, parts.find(tree["_target_"], Network if key.endswith(".model") else object)
-            )
-        for name, value in tree.items():
-            _check_parts(value, f"{key}.{name}".lstrip("."))
+    if not isinstance(tree, dict):
+        return
+    if "_target_" in tree:
+        try:
+            part = parts.find(tree["_target_"], Network if key.endswith(".model") else object)
+        except UserError as error:
+            raise UserError(f"{key}: {error}") from error
+        _check_arguments(key, tree, part)
+    for name, value in tree.items():
+        _check_parts(value, f"{key}.{name}".lstrip("."))
 
 
 def check_common(config: Config) -> None:
@@ -72,14 +76,12 @@ def check_common(config: Config) -> None:
         read_manifest(config.start_from)
 
 
-def _network(config: Config, key: str, spec: Spec) -> Network:
+def _new_network(config: Config, key: str, spec: Spec) -> Network:
     if "_target_" not in spec:
         raise UserError(f"{key}._target_ needs a value. Set it in the model's YAML.")
-    for name, value in flatten(spec).items() if "." not in spec["_target_"] else ():
-        if any(
-            isinstance(own, int | float) and own < 0
-            for own in (value if isinstance(value, list) else [value])
-        ):
+    is_ours = "." not in spec["_target_"]
+    for name, value in parts.arguments(spec).items():
+        if is_ours and any(isinstance(own, int | float) and own < 0 for own in listed(value)):
             raise UserError(f"{key}.{name} is {value}, but must not be negative.")
     try:
         return build_network(spec, Shape.of(FeatureExtractor(config.frontend), outputs=3))
@@ -87,90 +89,83 @@ def _network(config: Config, key: str, spec: Spec) -> Network:
         raise UserError(f"{key} cannot be built ({error}). Check its settings.") from error
 
 
-def _trained(config: Config, key: str, settings: Speaker | Frames) -> Network:
-    """The network of a section that trains on chunks, which must be long enough to give an output."""
-    network, extractor = _network(config, f"{key}.model", settings.model), FeatureExtractor(config.frontend)
-    seconds = FrameModel(network, extractor, 1.0).shortest_samples / extractor.sample_rate
-    if settings.train.chunk_seconds < seconds and not config.start_from:
-        raise UserError(f"{key}.train.chunk_seconds must be at least {seconds:g} for this network.")
-    return network
-
-
-def _require_part(packed: Path, part: str) -> None:
-    if not (packed / part / "network.json").is_file():
+def _network(config: Config, key: str, part: str, settings: Training) -> Network:
+    """The one that a section would train: the `part` of `start_from`, or else its own. A SOND may start afresh."""
+    packed = config.start_from
+    if packed and (packed / part / "network.json").is_file():
+        network = load_network(packed / part, choose_device("cpu"), config.runtime.trust_code)
+    elif packed and part != "sond":
         raise UserError(
             f"start_from: {packed} has no {part} network. Give a model from a recipe of this kind."
         )
+    else:
+        network = _new_network(config, f"{key}.model", settings.model)
+    if isinstance(network, SondNetwork) != (part == "sond"):
+        raise UserError(
+            f"{key}.model cannot be a {type(network).__name__}. Choose another, with {key}/model=NAME."
+        )
+    return network
 
 
-def _check_cmvn(config: Config) -> None:
-    FeatureExtractor(config.frontend, Cmvn.load(config.cmvn_file) if config.cmvn_file else None)
+def _check_frame_model(config: Config, key: str, part: str, settings: Training) -> Network:
+    extractor = FeatureExtractor(config.frontend, Cmvn.load(config.cmvn_file) if config.cmvn_file else None)
+    network = _network(config, key, part, settings)
+    seconds = FrameModel(network, extractor, 1.0).shortest_samples / extractor.sample_rate
+    if settings.train.chunk_seconds < seconds:
+        raise UserError(f"{key}.train.chunk_seconds must be at least {seconds:g} for this network.")
+    check_training(key, settings, network)
+    return network
+
+
+def _given_embedder(config: Config, speaker: Speaker) -> Embedder | None:
+    path = speaker.from_
+    return open_embedder(path, choose_device("cpu"), config.runtime.trust_code) if path else None
 
 
 def check_embedder(config: Config, speaker: Speaker) -> None:
-    _trained(config, "speaker", speaker)
-    if speaker.from_:
-        open_embedder(speaker.from_, choose_device("cpu"), config.runtime.trust_code)
-    elif config.start_from and not speaker.hub:
-        _require_part(config.start_from, "speaker")
-    if not speaker.is_given:
-        _check_cmvn(config)
+    if speaker.is_given:
+        _given_embedder(config, speaker)
+    else:
+        _check_frame_model(config, "speaker", "speaker", speaker)
 
 
 def check_detector(config: Config, key: str, settings: Frames) -> None:
-    network = _trained(config, key, settings)
     if packed := config.start_from:
-        _require_part(packed, "frames")
+        _network(config, key, "frames", settings)  # first, since a model of another kind has no frontend.json
         stored, own = flatten(read_json(packed / "frontend.json")), flatten(as_plain(config.frontend))
         if changes := [
             f"frontend.{name}={value}" for name, value in stored.items() if own.get(name) != value
         ]:
             raise UserError(f"start_from: {packed} was trained on other features. Add {' '.join(changes)}.")
-    elif type(network).load_pretrained is Network.load_pretrained:
+    network = _check_frame_model(config, key, "frames", settings)
+    if not packed and type(network).load_pretrained is Network.load_pretrained:
         network.load_pretrained(settings.pretrained_from)  # refuses a file that it has no use for
-    _check_cmvn(config)
 
 
 def check_sond(config: Any) -> None:
     """A SOND with its own speech encoder starts that from the speaker model, so the two must be alike."""
-    PowerSet(config.power_set.max_speakers, config.power_set.max_overlap)
-    if not config.sond:
+    speaker, network = config.speaker, _network(config, "sond", "sond", config.sond)
+    check_training("sond", config.sond, network)
+    sizes = {key: network.spec.get(key, own) for key, own in vars(config.power_set).items()}
+    if sizes != vars(config.power_set):
+        changes = " ".join(f"power_set.{key}={size}" for key, size in sizes.items())
+        raise UserError(f"This SOND is built for another power set. Add {changes}.")
+    if not network.encoder or not speaker.is_given:
         return
-    spec, speaker = config.sond.model, config.speaker
+    given = _given_embedder(config, speaker)
+    if isinstance(given, NetworkEmbedder) and given.network.spec == network.spec["encoder"]:
+        return
     if config.start_from and (config.start_from / "sond").is_dir():
-        spec = parts.with_canonical_names(read_json(config.start_from / "sond" / "network.json")["spec"])
-        sizes = {key: spec[key] for key, own in vars(config.power_set).items() if spec.get(key, own) != own}
-        if changes := " ".join(f"power_set.{key}={size}" for key, size in sizes.items()):
-            raise UserError(
-                f"start_from: {config.start_from} has a SOND for another power set. Add {changes}."
-            )
-    elif not isinstance(_network(config, "sond.model", spec), SondNetwork):
-        raise UserError(
-            f"sond.model._target_ is '{spec['_target_']}', which is no SOND. Use sond/model=compact."
+        remedy = "Set speaker.from=null, for the one that it was trained with."
+    else:
+        sources = {"start_from": config.start_from, "speaker.from": speaker.from_, "speaker.hub": speaker.hub}
+        changes = " ".join(f"{key}=null" for key in sources if sources[key]) + " mix=simulated" * (
+            not config.voices
         )
-    if "encoder" not in spec or not speaker.is_given:
-        return
-    given = speaker.from_ and open_embedder(speaker.from_, choose_device("cpu"), config.runtime.trust_code)
-    if isinstance(given, NetworkEmbedder) and given.network.spec == spec["encoder"]:
-        return
-    remedy = (
-        "Leave out speaker.from, or use sond=null."
-        if config.start_from and (config.start_from / "sond").is_dir()
-        else "Use sond/model=compact, which takes any embedder. Or train that speaker model here: "
-        + " ".join(
-            f"{key}=null"
-            for key, own in (
-                ("start_from", config.start_from),
-                ("speaker.from", speaker.from_),
-                ("speaker.hub", speaker.hub),
-            )
-            if own
-        )
-        + " mix=simulated" * (not config.voices)
-    )
+        remedy = f"Use sond/model=compact, which takes any embedder. Or train the speaker model here, with {changes}"
     raise UserError(
-        f"This SOND's speech encoder starts from a speaker model of the same shape, and {speaker.from_ or speaker.hub} "
-        f"is not one. {remedy}"
+        "This SOND's speech encoder starts from a speaker model of the same shape, and "
+        f"{speaker.from_ or speaker.hub} is not one. {remedy}"
     )
 
 
