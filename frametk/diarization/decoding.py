@@ -8,7 +8,7 @@ import numpy as np
 from frametk.detection.smoothing import smooth
 from frametk.diarization.evidence import Evidence
 from frametk.diarization.settings import Assignment
-from frametk.timeline import Turn
+from frametk.timeline import Turn, runs
 from frametk.values import Between, Share
 
 Method = Literal["clustering", "clustering_osd", "sond"]
@@ -16,7 +16,7 @@ Method = Literal["clustering", "clustering_osd", "sond"]
 
 @dataclass(frozen=True)
 class Decisions:
-    """The hyperparameters that stage 8 tunes on dev."""
+    """The decoding hyperparameters. Stage 8 tunes the thresholds and the smoothing on dev."""
 
     method: Method = "sond"
     sond_passes: Annotated[int, Between(1, 1000)] = 2
@@ -24,6 +24,10 @@ class Decisions:
     speech_threshold: Share = 0.5
     overlap_threshold: Annotated[float, Between(0, 2)] = 0.5  # above 1 there is no overlap
     smoothing_seconds: Annotated[float, Between(0, 60)] = 0.0
+    merge_gap_seconds: Annotated[float, Between(0, 60)] = (
+        0.0  # a speaker's pauses up to this long are bridged,
+    )
+    min_duration_seconds: Annotated[float, Between(0, 60)] = 0.0  # and then shorter turns are dropped
     enrolled_threshold: Annotated[float, Between(-2, 2)] = 0.5  # the cosine from which a speaker gets a name
 
 
@@ -64,7 +68,14 @@ class SpeakerScores:
         counts = (voices[:, 0] >= decisions.speech_threshold) * (
             1 + (further > decisions.overlap_threshold).sum(axis=1)
         )
-        return order.argsort(axis=1) < counts[:, None]
+        activity, step = order.argsort(axis=1) < counts[:, None], evidence.grid.step_seconds
+        for own in activity.T if decisions.merge_gap_seconds or decisions.min_duration_seconds else ():
+            gaps = runs(own).ravel()[1:-1].reshape(-1, 2)
+            for first, stop in gaps[np.diff(gaps)[:, 0] * step <= decisions.merge_gap_seconds]:
+                own[first:stop] = True
+            for first, stop in runs(own):
+                own[first:stop] = (stop - first) * step >= decisions.min_duration_seconds
+        return activity
 
     @staticmethod
     def names(activity: np.ndarray) -> list[str]:

@@ -21,7 +21,7 @@ from frametk.diarization.sond.model import SondModel
 from frametk.diarization.wccn import whiten, whitener
 from frametk.frontend.signal import Signal
 from frametk.speaker.embedder import Embedder
-from frametk.timeline import Turn
+from frametk.timeline import FrameGrid, Turn
 
 __all__ = ["Decisions", "Diarizer", "Given", "SpeakerScores"]
 
@@ -40,6 +40,21 @@ class Given:
 
 
 @dataclass
+class SecondDetector:
+    """Two detectors that learned from different audio err in different places, so their mean errs less."""
+
+    detector: Classifier
+    weights: list[float]  # of each of its probabilities, from 0 to 1
+
+    def mixed_into(self, first: np.ndarray, grid: FrameGrid, signal: Signal) -> np.ndarray:
+        if not len(own := self.detector(signal)):
+            return first
+        return first + np.array(self.weights, np.float32) * (
+            at_times(own, self.detector.grid, grid.centres(len(first))) - first
+        )
+
+
+@dataclass
 class Diarizer:
     """Any part can be swapped with `dataclasses.replace`. A packed model holds them all."""
 
@@ -51,6 +66,7 @@ class Diarizer:
     analysis: Analysis = field(default_factory=Analysis)
     first_pass: FirstPass = field(default_factory=FirstPass)
     assignment: Assignment = field(default_factory=Assignment)
+    second_detector: SecondDetector | None = None
 
     def analyse(self, signal: Signal, speech: Sequence[Turn] | None = None) -> tuple[Evidence, np.ndarray]:
         """The slow half, which runs the networks. Also the detector's probabilities, on its own grid."""
@@ -60,10 +76,11 @@ class Diarizer:
             local = LocalSpeakers(windows, heard_grid) if windows else None
         else:
             heard = self.detector(signal)
-        wanted = heard if speech is None else with_speech(heard, heard_grid, speech)
+        voices = self.second_detector.mixed_into(heard, heard_grid, signal) if self.second_detector else heard
+        wanted = voices if speech is None else with_speech(voices, heard_grid, speech)
         embeddings = self.embedder(signal, speech_segments(wanted, heard_grid, local, self.analysis))
         embeddings = embeddings[: None if len(heard) else 0]
-        voices = at_times(heard, heard_grid, grid.centres(len(embeddings)))
+        voices = at_times(voices, heard_grid, grid.centres(len(embeddings)))
         matrix = whitener(embeddings, one_voice(voices, self.analysis), grid, self.analysis)
         evidence = Evidence(
             whiten(embeddings, matrix),

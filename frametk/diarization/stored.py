@@ -10,11 +10,13 @@ from frametk import parts
 from frametk.detection.classifier import Classifier
 from frametk.diarization.clustering.base import Clusterer, build_clusterer
 from frametk.diarization.decoding import Decisions
-from frametk.diarization.pipeline import Diarizer
+from frametk.diarization.pipeline import Diarizer, SecondDetector
 from frametk.diarization.settings import Analysis, Assignment, FirstPass
 from frametk.diarization.sond.model import SondModel
+from frametk.frontend.extractor import FeatureExtractor
 from frametk.speaker.stored import load_embedder
 from frametk.validation import checked
+from frametk.values import Share
 
 
 @dataclass
@@ -26,6 +28,7 @@ class _Pipeline:
     analysis: Analysis = field(default_factory=Analysis)
     first_pass: FirstPass = field(default_factory=FirstPass)
     assignment: Assignment = field(default_factory=Assignment)
+    second_detector_weights: list[Share] | None = None
 
 
 def save_diarizer(diarizer: Diarizer, folder: Path) -> dict[str, Any]:
@@ -33,8 +36,13 @@ def save_diarizer(diarizer: Diarizer, folder: Path) -> dict[str, Any]:
     diarizer.embedder.save(folder / "speaker")
     if diarizer.sond:
         diarizer.sond.save(folder / "sond")
+    if second := diarizer.second_detector:
+        second.detector.extractor.save(folder / "second_detector")
+        second.detector.save(folder / "second_detector")
     settings = diarizer.analysis, diarizer.first_pass, diarizer.assignment
-    pipeline = _Pipeline(diarizer.clusterer.spec, diarizer.sond is not None, *settings)
+    pipeline = _Pipeline(
+        diarizer.clusterer.spec, diarizer.sond is not None, *settings, second.weights if second else None
+    )
     return {"diarize": asdict(diarizer.decisions), "pipeline": asdict(pipeline)}
 
 
@@ -49,6 +57,10 @@ def load_diarizer(
     parts.require_trust(stored.clustering, folder, trust_code)
     if (kind := parts.find(stored.clustering["_target_"], Clusterer)).__module__.startswith("frametk."):
         checked(parts.arguments(stored.clustering), kind, f"{place}: pipeline.clustering")
+    second = None
+    if weights := stored.second_detector_weights:
+        own = folder / "second_detector"
+        second = SecondDetector(Classifier.load(own, FeatureExtractor.load(own), device, trust_code), weights)
     return Diarizer(
         detector,
         load_embedder(folder / "speaker", device, trust_code),
@@ -58,4 +70,5 @@ def load_diarizer(
         stored.analysis,
         stored.first_pass,
         stored.assignment,
+        second,
     )

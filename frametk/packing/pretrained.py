@@ -1,4 +1,4 @@
-"""The ready model `pretrained`: segmentation-3.0 and CAM++ in frametk's pipeline, without SOND.
+"""The ready model `pretrained`: segmentation-3.0, CAM++ and `builtin`'s detector, without SOND.
 
 docs/models.md says how its settings were chosen.
 """
@@ -12,7 +12,7 @@ from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.decoding import EventDecoder, Rule
 from frametk.diarization.clustering.base import build_clusterer
 from frametk.diarization.decoding import Decisions
-from frametk.diarization.pipeline import Diarizer
+from frametk.diarization.pipeline import Diarizer, SecondDetector
 from frametk.diarization.settings import Analysis, Assignment, FirstPass
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
@@ -24,14 +24,16 @@ from frametk.speaker.onnx_embedder import OnnxEmbedder
 
 _DECISIONS = Decisions(
     "clustering_osd",
-    merge_threshold=0.195,
+    merge_threshold=0.2,
     speech_threshold=0.45,
-    overlap_threshold=0.4,
+    overlap_threshold=0.35,
+    merge_gap_seconds=0.33,
+    min_duration_seconds=0.15,
     enrolled_threshold=0.62,
 )
 
 
-def assemble(detector_file: Path, embedder_file: Path, device: torch.device) -> PackedModel:
+def assemble(detector_file: Path, embedder_file: Path, builtin: Path, device: torch.device) -> PackedModel:
     # The detector takes the waveform. This front end, the recipes' default, only gives its sample rate.
     settings = Frontend("fbank", 16000, 80, 13, 0.025, 0.01, "hamming", 1.0, 0, 1, 1)
     extractor = FeatureExtractor(settings, Cmvn.of(np.array([[-1.0], [1.0]]).repeat(80, axis=1)))
@@ -52,6 +54,7 @@ def assemble(detector_file: Path, embedder_file: Path, device: torch.device) -> 
         # A segment's frames share one embedding, so they show nothing of how a voice varies.
         analysis=Analysis(wccn=False, local_speakers=True),
         assignment=Assignment(ridge=0.5),
+        second_detector=SecondDetector(PackedModel.load(builtin, device).classifier, [0.15, 0.4, 0.4]),
     )
     rules = {
         "speech": Rule(threshold=_DECISIONS.speech_threshold),

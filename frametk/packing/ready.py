@@ -39,12 +39,14 @@ class PretrainedFiles(NamedTuple):
 
     def digest(self) -> str:
         """Of the weights, and of the settings that go with them."""
-        return hashlib.sha256(b"".join(file.read_bytes() for file in (*self, _RECIPE))).hexdigest()
+        return hashlib.sha256(
+            b"".join(file.read_bytes() for file in (*self, BUILTIN / "model.json", _RECIPE))
+        ).hexdigest()
 
     def assemble(self, device: "torch.device") -> "PackedModel":
         from frametk.packing.pretrained import assemble
 
-        return assemble(self.detector, self.embedder, device)
+        return assemble(self.detector, self.embedder, BUILTIN, device)
 
 
 def _local_embedder(given: str | os.PathLike[str] | None = None) -> Path | None:

@@ -67,7 +67,9 @@ def server(tmp_path, monkeypatch):
 
 def test_a_file_is_fetched_once_at_its_revision(server):
     assert hub.fetch(FILE, "").read_bytes() == CONTENT
-    assert {path for _, path in server.requests if "owner" in path} == {f"/owner/models/resolve/{FILE.revision}/net.onnx"}
+    assert {path for _, path in server.requests if "owner" in path} == {
+        f"/owner/models/resolve/{FILE.revision}/net.onnx"
+    }
     server.requests.clear()
     assert hub.fetch(FILE, "").read_bytes() == CONTENT
     assert server.requests == []
