@@ -38,7 +38,7 @@ def add_loading(parser: argparse.ArgumentParser) -> Any:
         "--embedder", type=Path, metavar="FILE", help="a local ONNX speaker embedder for pretrained"
     )
     group.add_argument(
-        "--trust-code", action="store_true", help="let the model import networks from outside frametk"
+        "--trust-code", action="store_true", help="let the model import code from outside frametk"
     )
     return group
 
@@ -82,5 +82,7 @@ def load_model(args: argparse.Namespace) -> "Model":
 def add_output(parser: argparse.ArgumentParser, gets: str, required: bool = True) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=required, help=f"gets {gets}")
     parser.add_argument(
-        "--overwrite", action="store_true", help="replace files in DIR that you wrote or edited"
+        "--overwrite",
+        action="store_true",
+        help="replace files in DIR that you wrote or edited, or that came from other audio",
     )

@@ -1,8 +1,8 @@
 """The folder after `-o`: it takes only whole files, and loses neither the user's work nor another result."""
 
-import fcntl
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,7 +40,10 @@ class OutputFolder:
         """Keeps other commands out, with the ledger up to date. The lock ends with a killed process too."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._ledger.path.open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            if sys.platform != "win32":  # whose locks would keep this command out of the ledger too
+                import fcntl
+
+                fcntl.flock(lock, fcntl.LOCK_EX)
             shutil.rmtree(self.folder / _DRAFTS, ignore_errors=True)  # those of a command that was killed
             self._read_on()
             yield
@@ -163,14 +166,14 @@ class ResultFolder(OutputFolder):
         moved = namesakes.get(each.state.content) if namesakes else None
         if moved and not Path(moved.audio).exists() and self._owns(each, moved.place):
             return moved.place
-        if others := self._results_at(each.place):
+        if (others := self._results_at(each.place)) and not self._overwrite:
             raise self._taken(others[-1], each)
         return each.place
 
     def _taken(self, record: Record, each: Input) -> UserError:
         return UserError(
             f"{self.folder / record.name} is the result of another recording, {record.audio}, so {each.audio} "
-            "was not done. Give both in one command, choose another -o, or delete that result."
+            "was not done. Give both in one command, choose another -o, or add --overwrite."
         )
 
     def target(self, each: Input) -> Target:
@@ -184,7 +187,8 @@ class ResultFolder(OutputFolder):
         names = [(place if is_plain else tagged) + suffix for suffix in self._suffixes]
         for name in names:
             other = self._ledger.latest.get(name)
-            if other and other.place not in ("", place) and (self.folder / name).exists():
+            is_taken = other and other.place not in ("", place) and (self.folder / name).exists()
+            if other and is_taken and not self._overwrite:
                 raise self._taken(other, each)  # channel 2 of a.wav, and a.ch2.wav
             self.require_replaceable(name)
         return Target(place, names)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from frametk.audio import AUDIO_SUFFIXES, is_audio
+from frametk.audio import audio_among, is_audio
 from frametk.data.commands import read_listed_sources
 from frametk.data.corpus import SPLITS, Reading, Recording, Utterance
 from frametk.data.findings import some_of
@@ -106,9 +106,9 @@ def _read_entries(
         files = [file for file in outside if is_uem(file) or split_of(file) not in taken]
     elif not any(map(is_audio, files)):
         raise UserError(
-            f"{folder} holds no audio. Give a folder with {', '.join(sorted(AUDIO_SUFFIXES))} files."
+            f"{folder} holds no audio. Give a folder with files such as .wav, .flac, .mp3 or .mp4."
         )
-    entries = [Entry(recording_id(file), file, split_of(file)) for file in files if is_audio(file)]
+    entries = [Entry(recording_id(file), file, split_of(file)) for file in audio_among(files)]
     entries = [entry for entry in entries if entry.id not in reading.exclude]
     pairing = Pairing(listed + entries, reading, split_of)
     pairing.add_files([file for file in files if not is_audio(file)])

@@ -29,7 +29,7 @@ _DECISIONS = Decisions(
     overlap_threshold=0.35,
     merge_gap_seconds=0.33,
     min_duration_seconds=0.15,
-    enrolled_threshold=0.62,
+    enrolled_threshold=0.63,
 )
 
 

@@ -144,7 +144,7 @@ def test_another_recording_of_the_same_name_replaces_nothing(run, suffix):
     run("mon", suffix=suffix)
     monday = results()
     for options in ({"suffix": suffix}, {"suffix": ".json" if suffix == ".rttm" else ".rttm"}):
-        done = run("tue", "--overwrite", **options)
+        done = run("tue", **options)
         assert (done.status, done.heard, results()) == (1, [], monday)
         assert "is the result of another recording" in done.err and "mon/audio.wav" in done.err
     assert run("mon", "tue", suffix=suffix).heard == ["tue/audio.wav"]
@@ -168,6 +168,14 @@ def test_a_moved_recording_may_then_change_but_its_copy_may_not(run):
     assert (run("copy").status, run("monday").heard) == (1, ["monday/audio.wav"])
     Path("out/audio.rttm").unlink()
     assert run("copy").heard == ["copy/audio.wav"]
+
+
+def test_overwrite_lets_another_recording_take_a_name(run):
+    record("mon/audio.wav", 0)
+    record("tue/audio.wav", 1)
+    run("mon")
+    assert (run("tue", "--overwrite").heard, list(results())) == (["tue/audio.wav"], ["audio.rttm"])
+    assert (run("tue").heard, run("mon").status) == ([], 1)
 
 
 def test_equal_names_in_one_call_get_their_folders_or_extensions(run, frametk):
