@@ -80,7 +80,7 @@ def measure(args, hours):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model", help="a packed folder, builtin or pretrained")
     parser.add_argument("meeting", type=Path)
     parser.add_argument("--hours", type=float, nargs="+", default=[1, 4])
     parser.add_argument("--rate", type=int, default=16000)

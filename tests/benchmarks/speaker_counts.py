@@ -1,8 +1,8 @@
 """How well a packed model counts speakers, by their number and the recording's length.
 
-python tests/benchmarks/speaker_counts.py recipes/librispeech/exp/default [dev|test]
+python tests/benchmarks/speaker_counts.py recipes/librispeech/exp/default [dev|test [MODEL]]
 
-The meetings are simulated from the experiment's dev or test voices, with its settings.
+The meetings are simulated from the experiment's dev or test voices, with its settings. MODEL replaces its own.
 """
 
 import sys
@@ -11,14 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from frametk.audio.levels import levelled
+import frametk
 from frametk.data.acoustics import Noises, Rooms
 from frametk.data.voices import load_voices
-from frametk.diarization.pipeline import diarize
 from frametk.experiment.experiment import Experiment
-from frametk.frontend.signal import Signal
-from frametk.models.device import choose_device
-from frametk.packing.packed import PackedModel
 from frametk.scoring.der import DiarizationErrors, diarization_errors
 from frametk.simulation.meetings import Simulator
 from frametk.timeline import labels_of
@@ -52,17 +48,15 @@ def meetings(folder, split, speakers, seconds, count):
     return (simulator.meeting(np.random.default_rng([speakers, seconds, number])) for number in range(count))
 
 
-def main(folder, split="test"):
+def main(folder, split="test", model=None):
     folder = Path(folder).resolve()
-    model = PackedModel.load(folder / "model", choose_device("auto"))
-    classifier, diarizer = model.classifier, model.diarizer
+    model = frametk.load(model or folder / "model")
+    rate = model.frame_model().classifier.extractor.sample_rate
     print("speakers | seconds | DER | found/true")
     for case in CASES:
         errors, counts = DiarizationErrors(), []
         for samples, reference in meetings(folder, split, *case):
-            signal = Signal(levelled(samples, classifier.extractor.sample_rate), classifier.extractor)
-            evidence = diarizer.listen(signal, classifier(signal), classifier.grid)
-            turns = diarize(evidence, diarizer.sond, diarizer.decisions).turns(evidence, diarizer.decisions)
+            turns = model.diarize(samples, rate).turns
             errors += diarization_errors(reference, turns)
             counts.append(f"{len(labels_of(turns))}/{len(labels_of(reference))}")
         print(f"{case[0]} | {case[1]} | {errors.percentages()['der']:.1f} | {' '.join(counts)}", flush=True)

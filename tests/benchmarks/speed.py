@@ -27,8 +27,7 @@ from frametk.audio import INT16_SCALE, find_audio, read_audio
 from frametk.experiment.config import load_config
 from frametk.formats.annotations import read_annotations
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.frontend.signal import Signal
-from frametk.models.hub import fetch
+from frametk.models.hub import SEGMENTATION, fetch
 from frametk.models.network import Shape, build_network
 from frametk.scoring.diarization import score_diarization
 from frametk.speaker.chunk_sincnet import ChunkSincNet
@@ -47,7 +46,6 @@ class Row:
     ours: str
     peer: str = ""
     ratio: str = ""
-    target: str = ""
 
     def __str__(self):
         return f"| {' | '.join(vars(self).values())} |"
@@ -87,13 +85,11 @@ class Bench:
         return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True)
 
 
-def compared(job, seconds, describe, target=""):
+def compared(job, seconds, describe):
     """frametk against the fastest of the others."""
     peers = sorted(set(seconds) - {"frametk"}, key=seconds.get)
     others = "; ".join(f"{name} {describe(seconds[name])}" for name in peers)
-    return Row(
-        job, describe(seconds["frametk"]), others, f"{seconds[peers[0]] / seconds['frametk']:.1f}", target
-    )
+    return Row(job, describe(seconds["frametk"]), others, f"{seconds[peers[0]] / seconds['frametk']:.1f}")
 
 
 def real_time(recordings):
@@ -141,10 +137,10 @@ def fbank(bench):
     torch.set_num_threads(1)
     recordings = bench.audio[:FEW]
     excerpts = np.split(recordings[0][: 20 * 20480], 20)
-    for job, dither, groups, target in (
-        ("fbank, one thread", 0.0, [[samples] for samples in recordings], "6"),
-        ("fbank, with dither", 1.0, [[samples] for samples in recordings], ""),
-        ("fbank of 1.3 s excerpts", 0.0, [excerpts], ""),
+    for job, dither, groups in (
+        ("fbank, one thread", 0.0, [[samples] for samples in recordings]),
+        ("fbank, with dither", 1.0, [[samples] for samples in recordings]),
+        ("fbank of 1.3 s excerpts", 0.0, [excerpts]),
     ):
         runners = fbank_runners(dither)
         if not dither:
@@ -152,7 +148,7 @@ def fbank(bench):
             assert (runners["frametk"](example) - runners["torchaudio"](example)).abs().mean() < 1e-4
         in_a_row = {name: lambda group, run=run: list(map(run, group)) for name, run in runners.items()}
         seconds = bench.race(in_a_row, (list(map(forms, group)) for group in groups))
-        yield compared(job, seconds, real_time([samples for group in groups for samples in group]), target)
+        yield compared(job, seconds, real_time([samples for group in groups for samples in group]))
     torch.set_num_threads(CORES)
 
 
@@ -161,20 +157,18 @@ def osd(bench):
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES
-    file = fetch("onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx", "--rows without osd")
-    session, classifier = onnxruntime.InferenceSession(file, options), bench.model.frame_model().classifier
+    file = fetch(SEGMENTATION, "--rows without osd")
+    session = onnxruntime.InferenceSession(file, options)
 
     def segmentation(samples):
         for batch in torch.from_numpy(samples).unfold(0, 10 * RATE, 5 * RATE).split(8):
             session.run(None, {"input_values": batch[:, None].contiguous().numpy()})
 
     runners = {
-        "frametk": lambda samples: classifier(Signal(samples, classifier.extractor, level=True)),
+        "frametk": lambda samples: bench.model.probabilities(samples, RATE),
         "segmentation-3.0": segmentation,
     }
-    yield compared(
-        "OSD inference", bench.race(runners, bench.audio[:FEW]), real_time(bench.audio[:FEW]), "10"
-    )
+    yield compared("OSD inference", bench.race(runners, bench.audio[:FEW]), real_time(bench.audio[:FEW]))
 
 
 def diarization(bench):
@@ -194,7 +188,7 @@ def diarization(bench):
 
     runners = {"frametk": ours, "senko": senkos}
     bench.race(runners, [bench.audio[0][: 10 * RATE]], repeats=1)  # to warm up
-    yield compared("diarization", bench.race(runners, bench.audio, repeats=1), real_time(bench.audio), "10")
+    yield compared("diarization", bench.race(runners, bench.audio, repeats=1), real_time(bench.audio))
 
     names, labels = [file.stem for file in bench.files], read_annotations(bench.meetings, "speakers")
     reference = {name: labels[name] for name in names}
@@ -269,11 +263,11 @@ def sinc(bench):
         )
         with torch.no_grad():
             torch.testing.assert_close(*(each(samples[:4]) for each in networks.values()), atol=1e-2, rtol=0)
-        for job, steps, target in (
-            (f"{name}: training step", {key: training_step(n) for key, n in networks.items()}, "1.5"),
-            ("its sinc layer alone", {key: layer_step(n, samples) for key, n in networks.items()}, ""),
+        for job, steps in (
+            (f"{name}: training step", {key: training_step(n) for key, n in networks.items()}),
+            ("its sinc layer alone", {key: layer_step(n, samples) for key, n in networks.items()}),
         ):
-            yield compared(job, bench.race(steps, [samples]), lambda s: f"{1000 * s:.0f} ms", target)
+            yield compared(job, bench.race(steps, [samples]), lambda s: f"{1000 * s:.0f} ms")
 
 
 def training(bench):
@@ -281,7 +275,7 @@ def training(bench):
         path = bench.experiment / "stages" / step / "training.json"
         share = json.loads(path.read_text()).get("waiting_share") if path.exists() else None
         shown = "not recorded" if share is None else f"{share:.1%}"
-        yield Row(f"waiting for data, step `{step}`", shown, target="under 10%")
+        yield Row(f"waiting for data, step `{step}`", shown)
 
 
 def commands(bench):
@@ -297,7 +291,7 @@ def commands(bench):
         assert "frametk" in imported
         _, seconds = bench.timed(run, "-m", "frametk", name, *arguments)
         verdict = "imports torch" if "torch" in imported else "no torch"
-        yield Row(f"`frametk {name}`", f"{seconds:.2f} s, {verdict}", target="no torch")
+        yield Row(f"`frametk {name}`", f"{seconds:.2f} s, {verdict}")
 
 
 JOBS = {job.__name__: job for job in (fbank, osd, diarization, sinc, training, commands)}
@@ -317,9 +311,7 @@ def main():
     minutes = sum(map(len, bench.audio)) / RATE / 60
     clock = "CPU time" if args.cpu_time else "elapsed time"
     print(f"{CORES} core(s), torch {version('torch')}, {clock}, {minutes:.0f} minutes of audio\n")
-    print(
-        Row("job", "frametk", "peers", "ratio", "target"), Row("---", "---", "---", "---:", "---"), sep="\n"
-    )
+    print(Row("job", "frametk", "peers", "ratio"), Row("---", "---", "---", "---:"), sep="\n")
     for name in args.rows:
         for row in JOBS[name](bench):
             print(row, flush=True)
