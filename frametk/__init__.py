@@ -22,7 +22,7 @@ def load(
     """A packed folder, an ONNX embedder, "pretrained" or "builtin". By default the better of those two that can be had.
 
     `embedder` is a local ONNX file, in place of the one that `pretrained` fetches. `trust_code` lets a model
-    import parts from outside frametk. `jobs` is the number of threads, by default one for every core.
+    import parts from outside frametk. `jobs` is the number of threads, by default one for every core, up to 8.
     """
     from frametk.api import Model  # here, so that commands without a model start without torch
 

@@ -66,7 +66,7 @@ def add_model_command(
 def add_running(parser: argparse.ArgumentParser) -> None:
     group = add_loading(parser)
     group.add_argument(
-        "--nj", type=bounded(int, 1, 1024), metavar="N", help="threads; the default is every core"
+        "--nj", type=bounded(int, 1, 1024), metavar="N", help="threads; the default is every core, up to 8"
     )
     group.add_argument("--device", default="auto", help="auto, cpu or cuda:N")
 

@@ -8,6 +8,8 @@ import numpy as np
 from frametk.detection.smoothing import smooth
 from frametk.diarization.evidence import Evidence
 from frametk.diarization.settings import Assignment
+from frametk.diarization.wccn import BLOCK_FRAMES
+from frametk.speaker.embedder import unit
 from frametk.timeline import Turn, runs
 from frametk.values import Between, Share
 
@@ -33,11 +35,15 @@ class Decisions:
 
 def similarities(evidence: Evidence, profiles: np.ndarray, settings: Assignment) -> np.ndarray:
     """(frames, speakers) scores without SOND: how like each profile the speech around a frame is."""
-    stretches = evidence.embeddings * evidence.voices[:, :1]
-    smooth(
-        stretches, evidence.grid, settings.window_seconds, out=stretches
-    )  # in place, since hours are large
-    scores = stretches @ profiles.T / np.sqrt(np.vecdot(stretches, stretches) + 1e-18)[:, None]
+    scores = np.empty((len(evidence.voices), len(profiles)), np.float32)
+    reach = evidence.grid.frames_in(settings.window_seconds)
+    for first in range(0, len(scores), BLOCK_FRAMES):
+        heard = slice(max(first - reach, 0), first + BLOCK_FRAMES + reach)
+        speech = evidence.embeddings[heard] * evidence.voices[heard, :1]
+        stretches = smooth(speech, evidence.grid, settings.window_seconds)[first - heard.start :][
+            :BLOCK_FRAMES
+        ]
+        scores[first : first + BLOCK_FRAMES] = unit(stretches) @ profiles.T
     if settings.ridge:
         # Two voices give about a sum of their profiles. A profile that only resembles one gets no weight in it.
         likeness = profiles @ profiles.T + settings.ridge * np.eye(len(profiles), dtype=np.float32)

@@ -83,7 +83,7 @@ class Diarizer:
         voices = at_times(voices, heard_grid, grid.centres(len(embeddings)))
         matrix = whitener(embeddings, one_voice(voices, self.analysis), grid, self.analysis)
         evidence = Evidence(
-            whiten(embeddings, matrix),
+            whiten(embeddings, matrix) if self.analysis.wccn else embeddings,
             voices,
             grid,
             signal.seconds,

@@ -5,7 +5,7 @@ import numpy as np
 from frametk.diarization.settings import Analysis
 from frametk.timeline import FrameGrid, runs
 
-_BLOCK_FRAMES = 1 << 14  # hours of embeddings take most of the memory, so they are never copied whole
+BLOCK_FRAMES = 1 << 14  # hours of embeddings take most of the memory, so they are never copied whole
 
 
 def whitener(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid, settings: Analysis) -> np.ndarray:
@@ -17,9 +17,9 @@ def whitener(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid, setting
     width, size = grid.frames_in(settings.wccn_neighbour_seconds), embeddings.shape[1]
     scatter, pairs = np.zeros((size, size)), 0
     blocks = (
-        embeddings[start : min(start + _BLOCK_FRAMES, stop)]
+        embeddings[start : min(start + BLOCK_FRAMES, stop)]
         for first, stop in runs(alone & settings.wccn)
-        for start in range(first, stop, _BLOCK_FRAMES)
+        for start in range(first, stop, BLOCK_FRAMES)
     )
     for block in (block for block in blocks if len(block) > 2 * width):
         sums = np.cumsum(block, axis=0, dtype=np.float64)
@@ -35,6 +35,6 @@ def whitener(embeddings: np.ndarray, alone: np.ndarray, grid: FrameGrid, setting
 
 def whiten(embeddings: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """In place."""
-    for first in range(0, len(embeddings), _BLOCK_FRAMES):
-        embeddings[first : first + _BLOCK_FRAMES] @= matrix
+    for first in range(0, len(embeddings), BLOCK_FRAMES):
+        embeddings[first : first + BLOCK_FRAMES] @= matrix
     return embeddings

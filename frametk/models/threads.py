@@ -20,6 +20,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_MOST_DEFAULT_JOBS = 8  # each holds about 60 MB of activations
 _jobs = ContextVar("jobs", default=1)
 _libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
 
@@ -32,7 +33,7 @@ def job_count() -> int:
 def threads(jobs: int | None) -> Iterator[None]:
     """Meanwhile `in_parallel` has that many threads, or one for every core, and each library has one."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    before, token = torch.get_num_threads(), _jobs.set(jobs or cores or 1)
+    before, token = torch.get_num_threads(), _jobs.set(jobs or min(cores or 1, _MOST_DEFAULT_JOBS))
     torch.set_num_threads(1)
     try:
         with _libraries().limit(limits=1, user_api="blas"):
