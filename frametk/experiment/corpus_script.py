@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -57,14 +58,23 @@ def _options_in(file: Path) -> set[str] | None:
     return None if uses else names
 
 
-def check_options(recipe: Path, corpus: Corpus) -> None:
+def _is_left_over(name: str) -> bool:
+    """Whether a shared script takes it, so that a recipe's YAML may still hold it from before it changed script."""
+    return any(name in (_options_in(file) or ()) for file in SHARED_ROOT.glob("local/*.py"))
+
+
+def check_options(recipe: Path, corpus: Corpus, overrides: Sequence[str]) -> None:
     found = [_options_in(file) for file in script_files(recipe, corpus.script)]
     if None in found:
         return
     taken = sorted(name for names in found for name in names or ())
-    for name in corpus.options.keys() - taken:
-        known = [f"corpus.{name}"] if hasattr(corpus, name) else [f"corpus.options.{own}" for own in taken]
-        raise UserError(
-            f"{unknown_setting(f'corpus.options.{name}', known)} "
-            f"local/{corpus.script}.py takes {', '.join(taken) or 'no options'}."
-        )
+    typed = " ".join(own for own in overrides if own.lstrip("+").startswith("corpus.options"))
+    for name in sorted(corpus.options.keys() - taken):
+        if name in typed or not _is_left_over(name):
+            known = (
+                [f"corpus.{name}"] if hasattr(corpus, name) else [f"corpus.options.{own}" for own in taken]
+            )
+            raise UserError(
+                f"{unknown_setting(f'corpus.options.{name}', known)} "
+                f"local/{corpus.script}.py takes {', '.join(taken) or 'no options'}."
+            )

@@ -169,7 +169,7 @@ class Experiment:
                 upgrade.upgrade(self.folder, old, load_config(self.recipe, self._remembered), self.config)
 
     def plan(self) -> Plan:
-        check_options(self.recipe, self.config.corpus)
+        check_options(self.recipe, self.config.corpus, self.overrides)
         for folder in filter(upgrade.old_settings, sorted(self.recipe.glob("exp/*/"))):
             if folder == self.folder:
                 self._upgrade()

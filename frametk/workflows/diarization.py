@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 from frametk.detection.settings import Frames
 from frametk.diarization.settings import Diarize, Score
 from frametk.diarization.sond.settings import PowerSetSize, Sond
 from frametk.errors import UserError
+from frametk.experiment.schema import flatten, lookup, schema_of
 from frametk.experiment.workflow import Step, Workflow
+from frametk.files import read_json
 from frametk.settings import Config
 from frametk.simulation.settings import Simulate, Voices
 from frametk.speaker.settings import Speaker
@@ -41,6 +44,20 @@ def _settle(config: DiarizationConfig) -> None:
             raise UserError(f"Set diarize.{oracle} or diarize.{other}, not both.")
 
 
+def _inherited(config: DiarizationConfig, *sections: str) -> dict[str, Any]:
+    """The pipeline settings of `start_from`, which suit its networks, for the keys that are at their default."""
+    packed = (
+        read_json(config.start_from / "model.json", dict).get("pipeline", {}) if config.start_from else {}
+    )
+    stored = flatten({section: packed.get(section, {}) for section in sections}, "diarize.")
+    schema = schema_of(DiarizationConfig)
+    return {
+        key: value
+        for key, value in stored.items()
+        if key in schema.hints and lookup(config, key) == schema.defaults.get(key)
+    }
+
+
 def _sond(config: DiarizationConfig) -> list[Step]:
     # Apart from the training, so that a sweep over SOND's settings embeds the meetings once.
     evidence = Step(
@@ -51,6 +68,7 @@ def _sond(config: DiarizationConfig) -> list[Step]:
         ("simulate", "features", "speaker", "frames"),
         ("diarize.analysis",),
         ignores=("simulate.test_meetings",),
+        fixes=_inherited(config, "analysis"),
         training_only=True,
     )
     training = Step(
@@ -71,6 +89,7 @@ def _steps(config: DiarizationConfig) -> list[Step]:
     decode = common.decoding(
         config, "osd", "decode.decode_diarization", "diarize", "score", "corpus.encoding"
     )
+    decode = replace(decode, fixes=_inherited(config, "analysis", "first_pass", "assignment"))
     if config.simulate and not config.sond:  # which alone learns from the held-out meetings
         simulation[-1] = replace(common.SIMULATE, fixes={_HELD_OUT: 0}, served_by=common.SIMULATE)
         decode = replace(decode, ignores=(_HELD_OUT,))

@@ -77,6 +77,7 @@ def test_what_a_corpus_script_imports_counts_and_can_be_imported(recipe, frametk
             "colour=red",
             "Unknown setting 'corpus.options.colour'. local/meetings.py takes no options.",
         ),
+        ("meetings", "url=a", "takes no options"),
         ("meetings", "channel=1", "Did you mean 'corpus.channel'?"),
         ("ami", "microfone=distant", "Did you mean 'corpus.options.microphone'?"),
     ],
@@ -84,6 +85,13 @@ def test_what_a_corpus_script_imports_counts_and_can_be_imported(recipe, frametk
 def test_an_option_that_the_corpus_script_does_not_take_is_refused(tmp_path, frametk, name, option, message):
     done = run_stages(frametk, copy_recipe(name, tmp_path), [0], f"+corpus.options.{option}")
     assert done.status == 1 and message in done.log
+
+
+def test_a_recipe_can_change_its_script_and_leave_the_former_ones_options(recipe):
+    assert run(recipe, "corpus.script=meetings", stages=[0]) == ["download"]
+    write(recipe / "conf/config.yaml", (recipe / "conf/config.yaml").read_text() + "    colour: red\n")
+    with pytest.raises(UserError, match=r"corpus\.options\.colour"):
+        run(recipe)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,9 @@ import zipfile
 import numpy as np
 import pytest
 import soundfile
+from pyannote.core import Segment, Timeline
+from pyannote.database.util import load_rttm
+from pyannote.metrics.diarization import DiarizationErrorRate
 from support import RATE, ROOT, SMALL_DEMO, copy_recipe, run_sh, run_through, tiny_onnx_embedder
 
 from frametk.audio import read_audio, write_audio
@@ -168,12 +171,12 @@ def test_one_bad_file_stops_no_other(model, meeting, frametk, tmp_path):
     assert list(read_annotations(tmp_path / "out", "speakers")) == [meeting.id]
 
 
-def test_equal_names_are_refused(model, frametk, tmp_path):
+def test_equal_names_keep_their_folders(model, frametk, tmp_path):
     for folder in "ab":
         write_audio(tmp_path / folder / "x.wav", np.zeros(RATE), RATE)
     done = frametk("diarize", model, tmp_path, "-o", tmp_path / "out")
-    assert done.status == 1
-    assert "would both be written as 'x'" in done.err
+    assert done.status == 0
+    assert sorted(tmp_path.rglob("*.rttm")) == [tmp_path / "out" / folder / "x.rttm" for folder in "ab"]
 
 
 def test_our_own_output_is_replaced_but_a_corrected_file_is_not(model, meeting, frametk, tmp_path):
@@ -218,7 +221,11 @@ def test_raw_audio_and_textgrids_reach_a_der(stages, tmp_path):
     tiny += ["corpus.speaker_names=local"]
     printed = run_sh(recipe, "corpus.script=meetings", "corpus.dir=my meetings", *tiny, cwd=tmp_path).stdout
     systems = results_of(recipe)["sets"]["test"]["systems"]
-    assert 0 < systems["sond"]["overall"]["der"] < 100
+    decoded, metric = recipe / "exp/default/stages/decode/sets/test", DiarizationErrorRate()
+    reference, found = (load_rttm(decoded / name) for name in ("rttm", "sond.rttm"))
+    for own in read_recordings(decoded):
+        metric(reference[own.id], found[own.id], uem=Timeline([Segment(0, own.seconds)]))
+    assert systems["sond"]["overall"]["der"] == pytest.approx(100 * abs(metric), abs=0.05)
     assert systems["sond"]["oracle"] == {"speech_regions": False, "profiles": False, "speaker_count": False}
     assert systems["sond_oracle_profiles"]["oracle"]["profiles"]
     assert "collar of 0 s" in printed

@@ -92,6 +92,17 @@ def test_a_ready_model_is_remembered_by_name_and_leads_to_a_packed_one(
     assert start in json.loads((recipe / "exp/default/experiment.json").read_text())["overrides"]
 
 
+def test_fine_tuning_keeps_the_models_pipeline_settings_unless_they_are_set(tmp_path):
+    manifest = pack_diarizer(tmp_path / "model") / "model.json"
+    stored = json.loads(manifest.read_text())
+    stored["pipeline"]["analysis"] |= {"wccn": False, "change_above": 0.1}
+    manifest.write_text(json.dumps(stored))
+    overrides = ["start_from=model", "diarize.analysis.change_above=0.2"]
+    steps = Experiment(copy_recipe("meetings", tmp_path), overrides, tmp_path).plan()
+    for inputs in (steps["evidence"].inputs, steps["decode"].inputs):
+        assert (inputs["diarize.analysis.wccn"], inputs["diarize.analysis.change_above"]) == (False, 0.2)
+
+
 def test_a_packed_folder_wins_over_a_ready_models_name(tmp_path):
     recipe, model = copy_recipe("events", tmp_path), pack_events(tmp_path / "builtin")
     assert Experiment(recipe, ["start_from=builtin"], tmp_path).config.start_from == model
