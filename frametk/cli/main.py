@@ -1,5 +1,7 @@
 """The `frametk` command. Subcommands import what they need when they run, so that it starts at once."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -34,6 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     farewell = "Interrupted." + " The same command carries on from here." * resumes
     if arguments is None:
         take_over_the_process(farewell)
+        # Searching torch's many objects for cycles, while it is imported and again at exit, takes half a second.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     import argparse  # only now, so that Ctrl-C finds its handler
 
     from frametk.cli import (
