@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from frametk.cli.score import add_tolerance, score_with_tolerance
 from frametk.cli.scoring_options import (
     add_scoring_options,
     refuse_options,
-    score_files,
     summary_of,
     warn_of_unpaired,
 )
@@ -30,6 +30,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("b", type=Path, metavar="B", help="the same")
     parser.add_argument("--reference", type=Path, metavar="REF", help="to score a system's output against")
     add_scoring_options(parser)
+    add_tolerance(parser)
     parser.add_argument("--json", action="store_true", help="print the comparison as JSON")
     parser.set_defaults(run=_compare)
 
@@ -85,7 +86,7 @@ def _scored(path: Path, args: argparse.Namespace) -> "Side":
 
     if not args.reference:
         raise UserError(f"{path} holds no scores. If it is a system's output, add --reference REF.")
-    scores = score_files(args, path).scores
+    scores = score_with_tolerance(args, path).scores
     warn_of_unpaired(scores, f"{path}: ")
     return Side.of_output(str(path), summary_of(args, scores))
 
@@ -98,7 +99,7 @@ def _compare(args: argparse.Namespace) -> int:
     stored = [_stored(path) for path in paths]
     if all(stored):
         refuse_options(args, "cannot change scores that are already made")
-        refuse_options(args, "is only for a system's output", {"reference": None})
+        refuse_options(args, "is only for a system's output", {"reference": None, "tolerance": None})
     compared = compare(*(side or _scored(path, args) for side, path in zip(stored, paths, strict=True)))
     if args.json:
         print(json.dumps(compared, indent=2, ensure_ascii=False))

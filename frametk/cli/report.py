@@ -5,11 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from frametk.cli.score import add_tolerance, score_with_tolerance
 from frametk.cli.scoring_options import (
     ScoredFiles,
     add_scoring_options,
     add_sides,
-    score_files,
     summary_of,
     warn_of_unpaired,
 )
@@ -37,6 +37,7 @@ def add_parser(commands: Any) -> None:
         "--note", metavar="TEXT", help="what the files cannot tell: the system's oracle inputs and tuning set"
     )
     add_scoring_options(parser)
+    add_tolerance(parser)
     parser.set_defaults(run=_report)
 
 
@@ -105,7 +106,7 @@ def _report(args: argparse.Namespace) -> int:
     output = args.output / "report.html" if args.output.is_dir() else args.output
     if output.exists() and not (output.is_file() and is_report(output)):
         raise UserError(f"{output} exists, and is not a report of frametk's. Choose another file with -o.")
-    reference, hypothesis, uem, scores = scored = score_files(args, args.hypothesis)
+    reference, hypothesis, uem, scores = scored = score_with_tolerance(args, args.hypothesis)
     warn_of_unpaired(scores)
     audio, durations = _playable(scored, args.audio) if args.audio else ({}, {})
     regions = scored_regions(reference, hypothesis, uem, args.region)
@@ -120,7 +121,7 @@ def _report(args: argparse.Namespace) -> int:
     title = " against ".join(recording_id(path.resolve()) for path in (args.hypothesis, args.reference))
     parts = analysis.sections(Section("Scores", "", summary.tables()))
     sections = [
-        Section("Results", f"{summary.rules(scores['protocol'])} {INTERVALS} {note}", []),
+        Section("Results", f"{summary.all_rules()} {INTERVALS} {note}", []),
         Section(title, " ".join(sentences), [], headline=summary.headline(), parts=parts),
         provenance_section(provenance()),
     ]

@@ -2,9 +2,41 @@
 
 import argparse
 import json
+import sys
+from pathlib import Path
 from typing import Any
 
-from frametk.cli.scoring_options import add_scoring_options, add_sides, score_files, warn_of_unpaired
+from frametk.cli.scoring_options import (
+    ScoredFiles,
+    add_scoring_options,
+    add_sides,
+    refuse_options,
+    score_files,
+    warn_of_unpaired,
+)
+
+
+def add_tolerance(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="S",
+        help="seconds by which an event or a boundary may be off (default: half of each true event's length, "
+        "up to 0.2 for events and 0.02 for boundaries)",
+    )
+
+
+def score_with_tolerance(args: argparse.Namespace, output: Path) -> ScoredFiles:
+    if not args.events:
+        refuse_options(args, "applies only with --events", {"tolerance": None})
+    scored = score_files(args, output)
+    if args.tolerance is None:
+        return scored
+    from frametk.scoring.events import score_events
+
+    return scored._replace(
+        scores=score_events(scored.reference, scored.hypothesis, None, scored.uem, args.tolerance)
+    )
 
 
 def add_parser(commands: Any) -> None:
@@ -13,25 +45,28 @@ def add_parser(commands: Any) -> None:
     measures = score.add_subparsers(dest="measure", metavar="MEASURE", required=True)
     for name, summary in (
         ("der", "diarization and Jaccard error rates"),
-        ("events", "frame, segment and event F1 of sound events"),
+        ("events", "frame, segment, event and boundary F1, and the sequence error rate"),
     ):
         parser = measures.add_parser(name, help=summary, description=summary)
         add_sides(parser)
         add_scoring_options(parser, der=name == "der", events=name == "events")
+        if name == "events":
+            add_tolerance(parser)
         parser.add_argument("--json", action="store_true", help="print every figure as JSON")
-        parser.set_defaults(run=_score)
+        parser.set_defaults(run=_score, tolerance=None)
 
 
 def _score(args: argparse.Namespace) -> int:
     from frametk.report.terminal import diarization_text, events_text
 
-    scores = score_files(args, args.hypothesis).scores
+    scores = score_with_tolerance(args, args.hypothesis).scores
     if args.json:
         from frametk.report.provenance import provenance
 
-        print(
-            json.dumps({**scores, "provenance": provenance()}, indent=2, ensure_ascii=False, allow_nan=False)
+        json.dump(
+            {**scores, "provenance": provenance()}, sys.stdout, indent=2, ensure_ascii=False, allow_nan=False
         )
+        print()
     else:
         print(events_text(scores) if args.events else diarization_text(scores))
     warn_of_unpaired(scores)

@@ -46,13 +46,17 @@ class Side:
 
     @classmethod
     def of_output(cls, name: str, summary: Summary) -> "Side":
-        rules = summary.rules(summary.scores["protocol"])
-        return cls(name, summary.task, rules, {_UNNAMED: []}, {_UNNAMED: summary}, None)
+        return cls(name, summary.task, summary.all_rules(), {_UNNAMED: []}, {_UNNAMED: summary}, None)
 
 
 def _why_unpaired(first: Summary, second: Summary) -> str | None:
-    if first.scores["protocol"] != second.scores["protocol"]:
-        return "they were scored by different rules"
+    a, b = first.scores["protocol"], second.scores["protocol"]
+    # Where one side has no boundary scores, there are none to compare.
+    keys = {*a, *b} - ((a.keys() ^ b.keys()) & {"boundary_tolerance_seconds"})
+    if rules := [
+        f"{key} is {a.get(key)} and {b.get(key)}" for key in sorted(keys) if a.get(key) != b.get(key)
+    ]:
+        return f"they were scored by different rules ({'; '.join(rules).replace('None', 'unset')})"
     sizes, others = first.reference_sizes(), second.reference_sizes()
     if apart := sizes.keys() ^ others.keys():
         return f"{len(apart)} of the recordings are in only one of them, such as {min(apart)}"

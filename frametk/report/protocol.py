@@ -31,10 +31,22 @@ def frame_rules(protocol: "FrameProtocol") -> str:
 
 def event_rules(protocol: "EventProtocol") -> str:
     return (
-        f"Scores cover {REGIONS[protocol['region']]}. Frames last {protocol['frame_seconds']:g} s and segments "
-        f"{protocol['segment_seconds']:g} s. An event is a hit if it starts within "
-        f"{protocol['collar_seconds']:g} s of a true one, and ends within that or "
-        f"{protocol['offset_share_of_length']:.0%} of its length."
+        f"Scores cover {REGIONS[protocol['region']]}. An event is a hit if it starts within the tolerance of a "
+        f"true one, and ends within that or {protocol['offset_share_of_length']:.0%} of its length."
+    )
+
+
+def event_tolerances(protocol: "EventProtocol") -> str:
+    """The rules that follow the lengths of one set's events."""
+    tolerance = f"{protocol['collar_seconds']:g} s"
+    if least := protocol.get("least_collar_seconds"):
+        tolerance = f"{least:g} to " * (least < protocol["collar_seconds"]) + tolerance
+        tolerance += " (half of each true event's length, up to 0.2 s)"
+    if "boundary_tolerance_seconds" in protocol:
+        tolerance += f" for events, and {protocol['boundary_tolerance_seconds']:g} s for boundaries"
+    return (
+        f"The tolerance is {tolerance}. Frames last {protocol['frame_seconds']:g} s and segments "
+        f"{protocol['segment_seconds']:g} s."
     )
 
 

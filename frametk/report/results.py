@@ -15,6 +15,7 @@ from frametk.scoring.schema import (
     Counts,
     DiarizationCounts,
     DiarizationProtocol,
+    EventCounts,
     FrameProtocol,
     Stored,
 )
@@ -78,6 +79,13 @@ def _with_its_packed_system(scores: _DiarizationSet) -> _DiarizationSet:
     return scores
 
 
+def _with_every_sequence(scores: EventCounts) -> EventCounts:
+    if scores.get("sequences", scores["files"]).keys() != scores["files"].keys():
+        raise ValueError("a set whose files and sequences are of the same recordings")
+    return scores
+
+
+EventSet = Annotated[EventCounts, AfterValidator(_with_every_sequence)]
 OverlapSet = Annotated[_OverlapSet, AfterValidator(_of_the_same_recordings)]
 DiarizationSet = Annotated[_DiarizationSet, AfterValidator(_with_its_packed_system)]
 

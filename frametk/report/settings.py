@@ -6,3 +6,4 @@ from dataclasses import dataclass
 @dataclass
 class Report:
     clips: bool
+    tolerance_seconds: float | None = None

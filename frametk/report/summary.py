@@ -15,14 +15,20 @@ from frametk.report.headline import (
     value_of,
     with_interval,
 )
-from frametk.report.protocol import diarization_rules, event_rules, frame_rules, oracle_inputs
-from frametk.report.results import DiarizationSet, OverlapSet
-from frametk.report.tables import Table
+from frametk.report.protocol import (
+    diarization_rules,
+    event_rules,
+    event_tolerances,
+    frame_rules,
+    oracle_inputs,
+)
+from frametk.report.results import DiarizationSet, EventSet, OverlapSet
+from frametk.report.tables import Table, confusion_table
 from frametk.scoring.bootstrap import Ratio, paired_difference
 from frametk.scoring.detection import f1_ratio, rate_ratios
 from frametk.scoring.diarization import diarization_ratios
 from frametk.scoring.events import MEASURES, event_ratios
-from frametk.scoring.schema import DiarizationCounts, EventCounts
+from frametk.scoring.schema import DiarizationCounts
 
 _SYSTEM_TITLES = {
     "clustering": "clustering alone",
@@ -31,11 +37,15 @@ _SYSTEM_TITLES = {
     "sond_oracle_profiles": "SOND, oracle profiles",
     "sond_given_inputs": "SOND with given inputs",
 }
-_LARGEST_MATRIX = 40
 
 
 def system_title(name: str) -> str:
     return _SYSTEM_TITLES.get(name, name)
+
+
+def _figure_table(ratios: Mapping[str, Ratio]) -> Table:
+    rows = [[title_of(own), value_of(own), interval_of(own)] for own in figures_of(ratios).values()]
+    return Table(["figure", "value", "95% interval"], rows)
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,13 @@ class Summary(ABC):
     @abstractmethod
     def tables(self) -> list[Table]: ...
 
+    def own_rules(self) -> str:
+        """The rules that depend on the set's reference, which `rules` leaves out."""
+        return ""
+
+    def all_rules(self) -> str:
+        return f"{self.rules(self.scores['protocol'])} {self.own_rules()}".strip()
+
     def headline(self) -> list[Figure]:
         ratios = self.ratios()
         return list(figures_of({key: ratios[key] for key in self.headline_keys}).values())
@@ -81,10 +98,7 @@ class DiarizationSummary(Summary):
         return {name: own["scored_seconds"] for name, own in self.scores["files"].items()}
 
     def tables(self) -> list[Table]:
-        rows = [
-            [title_of(own), value_of(own), interval_of(own)] for own in figures_of(self.ratios()).values()
-        ]
-        return [Table(["figure", "value", "95% interval"], rows)]
+        return [_figure_table(self.ratios())]
 
 
 class OverlapSummary(Summary):
@@ -169,12 +183,22 @@ class SystemsSummary(Summary):
 
 
 class EventSummary(Summary):
-    task, stored, tables_title = "events", EventCounts, "Classes"
-    headline_keys = ("macro_frame_f1", "frame_f1", "segment_f1", "event_f1")
+    task, stored, tables_title = "events", EventSet, "Classes"
+    headline_keys = (
+        "macro_frame_f1",
+        "frame_f1",
+        "segment_f1",
+        "event_f1",
+        "sequence_error_rate",
+        "boundary_f1",
+    )
     rules = staticmethod(event_rules)
 
+    def own_rules(self) -> str:
+        return event_tolerances(self.scores["protocol"])
+
     def ratios(self) -> dict[str, Ratio]:
-        return event_ratios(self.scores["files"])
+        return event_ratios(self.scores)
 
     def reference_sizes(self) -> dict[str, float]:
         return {
@@ -200,24 +224,10 @@ class EventSummary(Summary):
         for title, prefix in (("(macro average)", "macro_"), ("(all pooled)", "")):
             rates = [self.scores["overall"][f"{prefix}{measure}_f1"] for measure in MEASURES]
             rows.append([title, *(number(rate, 3) for rate in rates), "", "", ""])
-        return [Table(header, rows), _confusion_table(**self.scores["confusion"])]
+        boundaries = {key: ratio for key, ratio in self.ratios().items() if key.startswith("boundary_")}
+        return [Table(header, rows), _figure_table(boundaries), confusion_table(**self.scores["confusion"])]
 
 
 def _true_count(counts: list[float]) -> float:
     hits, _, misses = counts
     return hits + misses
-
-
-def _confusion_table(labels: list[str], frames: list[list[int]]) -> Table:
-    """The matrix or, where nobody could read it, its largest entries off the diagonal."""
-    if len(labels) <= _LARGEST_MATRIX:
-        rows = [[label, *map(str, row)] for label, row in zip(labels, frames, strict=True)]
-        return Table(["true frames, detected as", *labels], rows)
-    cells = [
-        (count, true, found)
-        for true, row in zip(labels, frames, strict=True)
-        for found, count in zip(labels, row, strict=True)
-        if count and true != found
-    ]
-    rows = [[true, found, str(count)] for count, true, found in sorted(cells, reverse=True)[:_LARGEST_MATRIX]]
-    return Table(["commonest confusions: true class", "detected as", "frames"], rows)

@@ -9,6 +9,8 @@ from frametk.report.headline import Figure
 if TYPE_CHECKING:
     from frametk.report.timelines import Timeline
 
+_LARGEST_MATRIX = 40
+
 
 @dataclass
 class Table:
@@ -32,3 +34,18 @@ class Section:
     parts: list["Section"] = field(default_factory=list)  # subsections
     folded: bool | None = None  # whether it starts closed; None for one that cannot be closed
     narrow: bool = False  # it fits beside another
+
+
+def confusion_table(labels: list[str], frames: list[list[int]]) -> Table:
+    """The matrix or, where nobody could read it, its largest entries off the diagonal."""
+    if len(labels) <= _LARGEST_MATRIX:
+        rows = [[label, *map(str, row)] for label, row in zip(labels, frames, strict=True)]
+        return Table(["true frames, detected as", *labels], rows)
+    cells = [
+        (count, true, found)
+        for true, row in zip(labels, frames, strict=True)
+        for found, count in zip(labels, row, strict=True)
+        if count and true != found
+    ]
+    rows = [[true, found, str(count)] for count, true, found in sorted(cells, reverse=True)[:_LARGEST_MATRIX]]
+    return Table(["commonest confusions: true class", "detected as", "frames"], rows)

@@ -6,7 +6,8 @@ from importlib import metadata
 from typing import Any
 
 from frametk.report.headline import interval_caveat, named_figure, number, with_interval
-from frametk.report.protocol import INTERVALS, REGIONS, event_rules
+from frametk.report.protocol import INTERVALS, REGIONS, event_rules, event_tolerances
+from frametk.report.tables import confusion_table
 
 _RATES = ("der", "miss", "false_alarm", "confusion", "jer")
 
@@ -36,6 +37,10 @@ def _interval_ends(scores: Mapping[str, Any], keys: Sequence[str], decimals: int
     }
 
 
+def _with_its_interval(scores: Mapping[str, Any], key: str, value: float | None) -> str:
+    return with_interval(named_figure(key, value, scores["intervals"][key]))
+
+
 def _closing(scores: Mapping[str, Any]) -> list[str]:
     recordings = len(scores["files"])
     intervals = f"{INTERVALS * (recordings > 1)} {interval_caveat(recordings)}".strip()
@@ -48,9 +53,6 @@ def diarization_text(scores: Mapping[str, Any]) -> str:
     def row(name: str, own: Mapping[str, Any], speakers: str) -> list[str]:
         return [name, *(number(own[key], 2) for key in (*_RATES, "scored_seconds")), speakers]
 
-    def with_its_interval(key: str, value: float) -> str:
-        return with_interval(named_figure(key, value, scores["intervals"][key]))
-
     rows = [["recording", "DER %", "miss %", "false alarm %", "confusion %", "JER %", "scored s", "speakers"]]
     for name, own in scores["files"].items():
         rows.append(row(name, own, f"{own['system_speakers']} for {own['reference_speakers']}"))
@@ -58,7 +60,7 @@ def diarization_text(scores: Mapping[str, Any]) -> str:
     rows += ([title, *ends, "", ""] for title, ends in _interval_ends(scores, _RATES, 2).items())
     detection = [
         f"{name.capitalize()} detection: precision {overall[name]['precision']:.3f}, "
-        f"recall {overall[name]['recall']:.3f}, F1 {with_its_interval(f'{name}_f1', overall[name]['f1'])}"
+        f"recall {overall[name]['recall']:.3f}, F1 {_with_its_interval(scores, f'{name}_f1', overall[name]['f1'])}"
         for name in ("speech", "overlap")
     ]
     return "\n".join(
@@ -67,7 +69,8 @@ def diarization_text(scores: Mapping[str, Any]) -> str:
             "",
             *detection,
             f"Right speaker count: {overall['right_speaker_count']} of {overall['recordings']} recordings",
-            f"Mean speaker count error: {with_its_interval('speaker_count_error', overall['speaker_count_error'])}",
+            "Mean speaker count error: "
+            + _with_its_interval(scores, "speaker_count_error", overall["speaker_count_error"]),
             f"Collar: {protocol['collar_seconds']:g} s on each side of every reference boundary (DER only)",
             f"Overlapped speech: {'left out of DER' if protocol['skip_overlap'] else 'scored'}",
             f"Region: {REGIONS[protocol['region']]}",
@@ -77,7 +80,7 @@ def diarization_text(scores: Mapping[str, Any]) -> str:
 
 
 def events_text(scores: Mapping[str, Any]) -> str:
-    overall, confusion = scores["overall"], scores["confusion"]
+    overall, matrix = scores["overall"], confusion_table(**scores["confusion"])
     measures, rates = ("frame", "segment", "event"), ("precision", "recall", "f1")
     rows = [["class", "events", "detected", *(name for one in measures for name in (f"{one} P", "R", "F1"))]]
     for label, own in scores["classes"].items():
@@ -88,16 +91,20 @@ def events_text(scores: Mapping[str, Any]) -> str:
         rows.append([name, "", "", *(number(overall[key], 3) if key in overall else "" for key in keys)])
         rows += ([title, "", "", *ends] for title, ends in _interval_ends(scores, keys, 3).items())
 
-    matrix = [["true \\ detected frames", *confusion["labels"]]]
-    for label, frames in zip(confusion["labels"], confusion["frames"], strict=True):
-        matrix.append([label, *map(str, frames)])
+    sequence_error, boundary_f1 = (
+        _with_its_interval(scores, key, overall[key]) for key in ("sequence_error_rate", "boundary_f1")
+    )
     return "\n".join(
         [
             _columns(rows),
             "",
-            _columns(matrix),
+            _columns([matrix.header, *matrix.rows]),
             "",
+            f"Sequence error rate: {sequence_error}",
+            f"Boundaries: precision {overall['boundary_precision']:.3f}, "
+            f"recall {overall['boundary_recall']:.3f}, F1 {boundary_f1}",
             f"Median onset error in seconds: {number(overall['median_onset_error_seconds'], 3)}",
+            event_tolerances(scores["protocol"]),
             event_rules(scores["protocol"]),
             *_closing(scores),
         ]

@@ -43,7 +43,9 @@ def scored_regions(
     return {name: None if region == "all" else _first_to_last(reference[name]) for name in sorted(reference)}
 
 
-def unpaired(reference: Annotations, hypothesis: Annotations, scored: Regions) -> dict[str, list[str]]:
+def unpaired(
+    reference: Annotations, hypothesis: Annotations, scored: Collection[str]
+) -> dict[str, list[str]]:
     return {
         "only_in_reference": sorted(set(reference) - set(hypothesis)),
         "only_in_hypothesis": sorted(set(hypothesis) - set(reference)),

@@ -3,7 +3,7 @@
 The `...Counts` hold what every figure can be made from again, which is what a comparison reads back.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -49,8 +49,10 @@ class FrameProtocol(Stored):
 
 class EventProtocol(FrameProtocol):
     segment_seconds: Amount
-    collar_seconds: Amount
+    collar_seconds: Amount  # the largest tolerance of any event
+    least_collar_seconds: NotRequired[Amount]  # only where the tolerance followed short events' lengths
     offset_share_of_length: Amount
+    boundary_tolerance_seconds: NotRequired[Amount]  # frametk 0.1 stored neither this nor `sequences`
 
 
 class ClassCounts(Stored):
@@ -59,8 +61,15 @@ class ClassCounts(Stored):
     event: Counts
 
 
+class SequenceCounts(Stored):
+    edits: Amount
+    reference_events: Amount
+    boundaries: Counts
+
+
 class EventCounts(Stored):
     files: Annotated[dict[str, dict[str, ClassCounts]], Field(min_length=1)]
+    sequences: NotRequired[dict[str, SequenceCounts]]
     protocol: EventProtocol
 
 

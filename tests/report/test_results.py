@@ -124,7 +124,7 @@ def test_clips_can_be_switched_off(tmp_path):
 def test_many_classes_give_their_commonest_confusions_in_place_of_a_matrix():
     reference = [Turn(number, number + 1, f"class{number}") for number in range(60)]
     hypothesis = [Turn(0, 1, "class1"), Turn(1.25, 2, "class1"), *reference[2:]]
-    _, confusions = EventSummary(score_events({"a": reference}, {"a": hypothesis})).tables()
+    *_, confusions = EventSummary(score_events({"a": reference}, {"a": hypothesis})).tables()
     assert confusions.rows == [["class0", "class1", "100"], ["class1", "(background)", "25"]]
 
 

@@ -34,7 +34,7 @@ def test_sed_eval_agrees(sed_eval, recordings):
     reference, hypothesis = (
         {str(name): pair[side] for name, pair in enumerate(recordings)} for side in (0, 1)
     )
-    result = score_events(reference, hypothesis)
+    result = score_events(reference, hypothesis, tolerance_seconds=0.2)
     oracles = {
         "segment": sed_eval.sound_event.SegmentBasedMetrics(list(result["classes"])),
         "event": sed_eval.sound_event.EventBasedMetrics(list(result["classes"])),
@@ -112,7 +112,7 @@ def test_real_systems_score_as_in_sed_eval():
 
     (reference,), (detected,) = read("office_reference.txt").values(), read("office_detected.txt").values()
     assert event_counts(reference, detected) == DetectionCounts(8, 70, 60)
-    office = score_events({"office": reference}, {"office": detected})["overall"]
+    office = score_events({"office": reference}, {"office": detected}, tolerance_seconds=0.2)["overall"]
     street = score_events(read("street_reference.tsv"), read("street_detected.tsv"))["overall"]
     scores = office["event_f1"], office["segment_f1"], street["segment_f1"]
     assert scores == pytest.approx((0.1096, 0.4338, 0.3101), abs=5e-5)
@@ -131,7 +131,7 @@ def test_every_interval_resamples_the_figure_that_it_stands_beside():
     reference = {f"clip{n}": [Turn(n, n + 3, "dog"), Turn(0, 1, f"class{n % 3}")] for n in range(9)}
     hypothesis = {f"clip{n}": [Turn(n, 1.5 * n + 2, "dog"), Turn(0, 1, f"class{n % 4}")] for n in range(9)}
     result = score_events(reference | {"silent": []}, hypothesis)
-    assert len(result["intervals"]) == 6
-    for key, ratio in event_ratios(result["files"]).items():
+    assert len(result["intervals"]) == 10
+    for key, ratio in event_ratios(result).items():
         assert ratio.value == pytest.approx(result["overall"][key])
         assert result["intervals"][key][0] < ratio.value < result["intervals"][key][1]

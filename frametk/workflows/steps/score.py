@@ -40,7 +40,9 @@ def _uem(recordings: Sequence[Recording]) -> Uem | None:
 class _DecodedSet:
     """A folder of stage 8's sets/, and the scores of what the detector found in it."""
 
-    def __init__(self, folder: Path, labels: Literal["speakers", "events"]) -> None:
+    def __init__(
+        self, folder: Path, labels: Literal["speakers", "events"], tolerance_seconds: float | None
+    ) -> None:
         self.folder, self.recordings = folder, read_recordings(folder)
         self.description = describe_recordings(self.recordings, labels)
         self.seconds, self.uem = {own.id: own.seconds for own in self.recordings}, _uem(self.recordings)
@@ -51,7 +53,9 @@ class _DecodedSet:
         }
         found = read_as(folder / "detected.json", dict[str, list[tuple[float, float, str]]])
         self.detected = {name: list(map(Turn._make, rows)) for name, rows in found.items()}
-        self.scores = events.score_events(self.events, self.detected, self.seconds, self.uem)
+        self.scores = events.score_events(
+            self.events, self.detected, self.seconds, self.uem, tolerance_seconds
+        )
 
     def detector_errors(self) -> dict[str, ErrorMap]:
         regions = scored_regions(self.events, self.detected, self.uem)
@@ -83,7 +87,7 @@ class _ScoredSet:
 
 def _decoded_sets(job: Job, labels: Literal["speakers", "events"]) -> Iterator[_DecodedSet]:
     folders = sorted(job.inputs["decode"].glob("sets/*"), key=lambda own: (own.name != _TUNING_SET, own.name))
-    return (_DecodedSet(folder, labels) for folder in folders)
+    return (_DecodedSet(folder, labels, job.config.report.tolerance_seconds) for folder in folders)
 
 
 def _write_results(job: Job, scored: Sequence[_ScoredSet], tuned: Tuned, system_statement: str) -> None:
@@ -111,6 +115,7 @@ def _write_results(job: Job, scored: Sequence[_ScoredSet], tuned: Tuned, system_
             "Tuning used this set." * (name == _TUNING_SET),
             f"Its scores cover {REGIONS[summary.scores['protocol']['region']]}."
             * (protocol["region"] == "mixed"),
+            summary.own_rules(),
             own.sentence,
             interval_caveat(len(own.errors)),
         ]
