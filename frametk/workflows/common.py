@@ -144,7 +144,7 @@ def decoding(config: Config, section: str, function: str, *reads: str) -> Step:
 
 
 def scoring(function: str, *reads: str) -> Step:
-    return Step(9, "score", work(function), 4, ("decode",), ("report", *reads), publishes=RESULTS)
+    return Step(9, "score", work(function), 3, ("decode",), ("report", *reads), publishes=RESULTS)
 
 
 def require_starting_model(config: Config) -> None:

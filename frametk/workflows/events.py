@@ -24,7 +24,7 @@ def _steps(config: EventsConfig) -> list[Step]:
         Step(4, "labels", work("labels.by_class"), 1, ("features",), ("labels",)),
         common.detector(config, "events", "frames.train_events"),
         common.decoding(config, "events", "decode.decode_events"),
-        common.scoring("score.score_events"),
+        replace(common.scoring("score.score_events"), version=4),
         common.PACK,
     ]
 

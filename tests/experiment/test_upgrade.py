@@ -34,13 +34,11 @@ def recipe(tmp_path):
 
 def test_a_finished_experiment_is_done_and_an_interrupted_one_resumes(recipe, frametk):
     folders = set(recipe.glob("store/[!.]*"))
-    assert frametk("status", cwd=recipe).out.count(" done") == 9
+    assert frametk("status", cwd=recipe).out.count(" done") == 8
+    assert run(recipe) == ["score"]  # the rules for scoring events have changed since
     assert run(recipe) == run(recipe, "name=new") == []
-    assert (
-        "Cached data that no experiment uses: none"
-        in frametk("clean", "--remove", "--models", cwd=recipe).out
-    )
-    assert set(recipe.glob("store/[!.]*")) == folders
+    frametk("clean", "--remove", "--models", cwd=recipe)
+    assert [folder.name[:5] for folder in folders if not folder.exists()] == ["score"]
     assert run(recipe, "name=stopped") == ["frames resumed", "decode", "score", "pack"]
 
 
@@ -134,9 +132,13 @@ def test_an_experiment_of_the_release_is_done_and_decodes_the_same(released, tmp
     states = [
         line.split(maxsplit=2)[2] for line in frametk("status", *moved, cwd=recipe).out.splitlines()[1:]
     ]
-    assert states == ["done"] * len(folders)
+    rescored = name == "events"  # whose scoring rules have changed since
+    assert [state for state in states if state != "done"] == [
+        "stale (the code of step score changed)"
+    ] * rescored
     run_sh(recipe, *moved)
-    assert set(recipe.glob("store/[!.]*")) == folders and not (recipe / "exp/default/superseded").exists()
+    assert [new.name[:5] for new in set(recipe.glob("store/[!.]*")) - folders] == ["score"] * rescored
+    assert len(states) == len(folders) and (recipe / "exp/default/superseded").exists() == rescored
     for step in ("decode", "score", "pack"):
         shutil.rmtree((recipe / "exp/default/stages" / step).resolve())
     run_through(frametk, recipe, (8, 9, 10), "runtime.jobs=1")

@@ -208,4 +208,4 @@ def test_an_onnx_embedder_gets_wespeakers_features(unseen, frametk, tmp_path):
     assert frametk("embed", tmp_path / "model.onnx", unseen[0], "-o", tmp_path / "out").status == 0
     assert "knows nobody" in frametk("identify", tmp_path / "model.onnx", unseen[0]).err
     shutil.copy(unseen[0] / "000.wav", tmp_path / "sound.onnx")
-    assert "WeSpeaker's ONNX format" in frametk("identify", tmp_path / "sound.onnx", unseen[0]).err
+    assert "embedder in ONNX format" in frametk("identify", tmp_path / "sound.onnx", unseen[0]).err
