@@ -27,6 +27,7 @@ _REGISTERED = {
     "resnet": "frametk.speaker.resnet.ResNet",
     "compact_sond": "frametk.diarization.sond.compact.CompactSond",
     "paper_sond": "frametk.diarization.sond.paper.PaperSond",
+    "waveform": "frametk.frontend.base.Waveform",
     "centroid": "frametk.diarization.clustering.centroid.CentroidClusterer",
 }
 # How version 0.1's packed models, experiments and YAML files name them.

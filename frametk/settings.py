@@ -6,7 +6,7 @@ from typing import Annotated
 
 from frametk.data.settings import Corpus, Labels
 from frametk.detection.settings import Detect
-from frametk.frontend.settings import Frontend
+from frametk.frontend.settings import FrontendSettings
 from frametk.report.settings import Report
 from frametk.runtime import Runtime
 from frametk.values import Between, Natural, NonNegative
@@ -25,7 +25,7 @@ class Config:
     accumulation: Annotated[int, Between(1, 4096)] | None  # steps read it only through `train.accumulation`
     runtime: Runtime
     corpus: Corpus
-    frontend: Frontend
+    frontend: FrontendSettings
     cmvn_file: Path | None
     start_from: Path | None
     start_from_lr_share: NonNegative

@@ -1,6 +1,9 @@
 defaults:
   - _self_
   - model: convnet
+  - /frontend@frontend: null
+
+frontend: null  # the recipe's; or another, as osd/frontend=mfcc; or changes to it, as osd.frontend.num_mel_bins=64
 
 optim:
   name: muon  # or adamw

@@ -1,11 +1,14 @@
 defaults:
   - _self_
   - model: convnet
+  - /frontend@frontend: null
+
+frontend: null  # the recipe's; or another, as speaker/frontend=mfcc; or changes to it, as speaker.frontend.num_mel_bins=64
 
 # With either of these, stage 5 trains nothing.
 from: null  # a packed model, or an ONNX embedder in WeSpeaker's format
 hub: null  # owner/repository/file of such an embedder on the Hugging Face hub
-onnx_hop_seconds: 0.5  # between its windows of 1.5 s; the time that it takes is inversely proportional
+onnx_hop_seconds: 0.5  # between its windows of 1.5 s; null embeds each segment of speech once, which is faster
 
 optim:
   name: muon  # or adamw

@@ -35,9 +35,11 @@ def augment_features(
     settings: FeatureAugment,
 ) -> Tensor:
     """(batch, frames, size) features with a random level and colour, and with stripes set to the mean."""
-    batch, frames, _ = features.shape
-    bands, stacked = extractor.frame_size, extractor.settings.lfr_m
-    if extractor.settings.kind != "mfcc":  # in a log spectrum, gain and filtering are sums
+    if extractor.is_waveform:
+        return features
+    (batch, frames, size), stacked = features.shape, extractor.front_end.stacked
+    bands = size // stacked
+    if extractor.front_end.is_log_spectrum:  # in which gain and filtering are sums
         knots = rng.normal(0, settings.colour or 0, (batch, 1, _COLOUR_KNOTS)) + rng.normal(
             0, settings.gain or 0, (batch, 1, 1)
         )

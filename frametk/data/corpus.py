@@ -12,7 +12,7 @@ from frametk.data.findings import Findings
 from frametk.errors import UserError
 from frametk.formats.annotations import Kind
 from frametk.formats.ledger import ModelLabels
-from frametk.frontend.settings import Frontend
+from frametk.frontend.settings import FrontendSettings
 from frametk.timeline import Span, Turn, clip_turns, total_seconds
 
 SPLITS = ("train", "dev", "test")
@@ -71,7 +71,7 @@ class Reading:
     time_unit: str = "seconds"
     exclude: Collection[str] = ()
     split_seed: int = 0
-    frontend: Frontend | None = None  # whose frames the rows of ready label arrays are
+    frontend: FrontendSettings | None = None  # whose frames the rows of ready label arrays are
     channel: int | None = None
     speaker_names: str | None = None
     allow_commands: bool = False

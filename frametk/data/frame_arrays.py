@@ -9,7 +9,7 @@ from frametk.data.arrays import open_array
 from frametk.data.labels import fit_length
 from frametk.errors import UserError
 from frametk.formats.text import read_text
-from frametk.frontend.settings import Frontend
+from frametk.frontend.settings import FbankSettings, FrontendSettings, standard_fbank
 from frametk.timeline import Turn
 
 CLASSES_FILE = "classes.txt"
@@ -30,8 +30,10 @@ def _class_names(array: Path, encoding: str | None) -> list[str]:
     )
 
 
-def read_frame_array(path: Path, audio: Path, frontend: Frontend, encoding: str | None) -> list[Turn]:
-    """(frames,) class numbers or (frames, classes) zeros and ones, one row a front-end frame before LFR."""
+def read_frame_array(path: Path, audio: Path, frontend: FrontendSettings, encoding: str | None) -> list[Turn]:
+    """(frames,) class numbers or (frames, classes) zeros and ones, one row an fbank frame before LFR."""
+    if not isinstance(frontend, FbankSettings):  # whose frames only its code knows
+        frontend = standard_fbank(frontend.sample_rate)
     names = _class_names(path, encoding)
     try:
         values = np.asarray(open_array(path))  # mapped, so that a false shape in its header costs no memory

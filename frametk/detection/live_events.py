@@ -1,17 +1,35 @@
 """Events from audio that arrives in pieces, in bounded memory and with a bounded delay."""
 
+import functools
+
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
 from frametk.audio import MOST_CHANNELS
+from frametk.audio.channels import Polarity
 from frametk.detection.classifier import Classifier
 from frametk.detection.decoding import Event, EventDecoder, Tracker
 from frametk.detection.live_frames import LiveFrames
 from frametk.errors import UserError
-from frametk.frontend.sources import as_array, as_mono, checked_rate
+from frametk.frontend.sources import as_array, as_mono, checked_rate, upright
 
 _RESAMPLER_SAMPLES = 2048  # at the lower rate; soxr holds back up to about 1300
+_POLARITY_SAMPLES = 256  # a shorter piece is judged with those before it, or any channels could look opposed
+
+
+class _Channels:
+    """Puts inverted channels right, by all the audio so far."""
+
+    def __init__(self, count: int) -> None:
+        self._polarity, self._latest = Polarity(count), np.zeros((0, count), np.float32)
+
+    def upright(self, array: np.ndarray) -> np.ndarray:
+        heard = np.concatenate([self._latest, array])
+        if len(array) and len(heard) >= _POLARITY_SAMPLES:
+            self._polarity.listen([heard[-max(len(array), _POLARITY_SAMPLES) :]])
+        self._latest = heard[-_POLARITY_SAMPLES:].copy()
+        return upright(array, self._polarity)
 
 
 class EventStream:
@@ -27,6 +45,7 @@ class EventStream:
     ) -> None:
         self._decoder, self._grid = decoder, classifier.grid
         self._rate, self._channel = classifier.extractor.sample_rate, channel
+        self._channels = functools.lru_cache(1)(_Channels)  # anew if their number changes
         self._frames = LiveFrames(classifier, level)
         self._trackers = [Tracker(rule, label, self._grid) for label, rule in self._decoder.rules.items()]
         rate, step, rules = checked_rate(sample_rate), self._grid.step_seconds, self._decoder.rules.values()
@@ -55,6 +74,8 @@ class EventStream:
             raise UserError("This stream is finished. Start another with model.stream(sample_rate).")
         if array.ndim not in (1, 2) or (array.ndim == 2 and not 1 <= array.shape[1] <= MOST_CHANNELS):
             raise UserError(f"A stream takes (samples,) or (samples, channels), and not {array.shape}.")
+        if array.ndim == 2 and array.shape[1] > 1 and self._channel is None:
+            array = self._channels(array.shape[1]).upright(array)
         mono = as_mono(array if array.ndim == 2 else array[:, None], self._channel)
         frames = self._frames.accept(self._resampler.resample_chunk(mono) if self._resampler else mono)
         return self._decode(frames, None) if len(frames) else []

@@ -29,8 +29,7 @@ class _Excerpt(Signal):
         features = stream.accept(self._all * np.float32(self.gain))
         if self._is_last:
             features = torch.cat([features, stream.finish()])
-        row_samples = extractor.settings.hop_samples * extractor.settings.lfr_n
-        return features[(len(self._all) - len(self._samples)) // row_samples :]
+        return features[(len(self._all) - len(self._samples)) // extractor.front_end.hop_samples :]
 
 
 class _Level:
@@ -58,15 +57,12 @@ class LiveFrames:
     def __init__(self, model: Classifier, level: bool) -> None:
         self._model, self._stride = model, model.network.stride
         self._window, self._hop = model.window_and_hop
-        extractor, settings = model.extractor, model.extractor.settings
-        self._level = _Level(extractor.sample_rate) if level else None
+        front_end = model.extractor.front_end
+        self._level = _Level(front_end.sample_rate) if level else None
         # n rows of input take `n * row_samples + extra_samples`, and depend on `context` rows before them.
-        self._row_samples, self._extra_samples, self._context = 1, 0, 0
-        if not model.network.takes_waveform:
-            self._row_samples = settings.hop_samples * settings.lfr_n
-            reach_samples = extractor.reach_frames * settings.hop_samples
-            self._extra_samples = settings.length_samples + reach_samples - self._row_samples
-            self._context = -(-extractor.reach_frames // settings.lfr_n)
+        self._row_samples = front_end.hop_samples
+        self._extra_samples = front_end.length_samples + front_end.reach_samples - front_end.hop_samples
+        self._context = -(-front_end.reach_samples // front_end.hop_samples)
 
         self._pieces = [np.zeros(0, np.float32)]
         self._position = self.samples = 0  # in the stream: of the first piece, and of its end so far

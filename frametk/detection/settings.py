@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from frametk.augment.settings import FeatureAugment, WaveformAugment
+from frametk.frontend.settings import FrontendSettings
 from frametk.training.settings import Training
 from frametk.values import NonNegative, OneOf, Seconds, Share
 
@@ -25,6 +26,7 @@ class Frames(Training):
     augment: FeatureAugment
     waveform_augment: WaveformAugment | None
     pretrained_from: Path | None = None
+    frontend: FrontendSettings | None = None
 
 
 @dataclass

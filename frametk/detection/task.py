@@ -16,7 +16,7 @@ from frametk.data.acoustics import Noises, Rooms, convolve, draw
 from frametk.data.arrays import row_blocks
 from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
-from frametk.detection.classifier import Classifier
+from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.settings import Frames
 from frametk.frontend.signal import Signal
 from frametk.progress import say
@@ -90,7 +90,7 @@ class FrameTask(Task):
 
     def _chunk_of_features(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         recording, grid = self.train.draw(rng), self.model.input_grid
-        features = self.train.features(recording)
+        features = self.train.inputs(recording, self.model.extractor)
         frames, total = grid.frames_in(self.settings.train.chunk_seconds), len(features)
         low, high = (min(grid.frames_before(time), total) for time in self.train.draw_region(rng, recording))
         first = min(low + int(rng.integers(max(high - low - frames, 0) + 1)), max(total - frames, 0))
@@ -130,7 +130,7 @@ class FrameTask(Task):
 
     def _chunk(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         augment, model = self.settings.waveform_augment, self.model
-        if not augment and not model.network.takes_waveform:
+        if not augment and not model.extractor.is_waveform:
             return self._chunk_of_features(rng)
         samples, sources = self._chunk_of_audio(rng, augment)
         if augment and model.background and happens(rng, augment.mix_probability):
@@ -147,8 +147,7 @@ class FrameTask(Task):
         chunks = [self._chunk(rng) for _ in range(self.settings.train.batch_size)]
         lengths = np.array([len(inputs) for inputs, _ in chunks])
         inputs = pad_sequence([inputs for inputs, _ in chunks], batch_first=True)
-        if not self.model.network.takes_waveform:
-            inputs = augment_features(rng, inputs, lengths, self.model.extractor, self.settings.augment)
+        inputs = augment_features(rng, inputs, lengths, self.model.extractor, self.settings.augment)
         targets = pad_sequence([self._padded_targets(sources) for _, sources in chunks], True, PADDING)
         if self.settings.loss.balance == "downsample_background":
             kept_share = self.shares[1:].max() / self.shares[0]  # as much as the commonest class
@@ -199,12 +198,7 @@ class FrameTask(Task):
 
     def _tally(self, recording: Recording) -> np.ndarray:
         """(rules, labels, 3) hits, false alarms and misses, over the labelled frames of a dev recording."""
-        extractor = self.dev.extractor
-        outputs = self.model.run(
-            Signal.from_file(recording.audio, extractor).waveform(extractor.sample_rate)
-            if self.model.network.takes_waveform
-            else self.dev.features(recording)
-        )
+        outputs = self.model.run(self.dev.inputs(recording, self.model.extractor))
         times, tallies = self.model.grid.centres(len(outputs)), []
         for rows in row_blocks(max(len(outputs), 1)):
             labelled = recording.labelled(times[rows])
@@ -234,7 +228,6 @@ class FrameTask(Task):
 class OverlapTask(FrameTask):
     """One logit each for at least one, two and three voices."""
 
-    LABELS = ("speech", "overlap", "three_voices")
     name = "osd"
     metric = "mean_f1"
 
@@ -242,7 +235,7 @@ class OverlapTask(FrameTask):
         return activity.sum(axis=1, keepdims=True)
 
     def _targets(self, sources: np.ndarray) -> np.ndarray:
-        return sources > np.arange(len(self.LABELS))
+        return sources > np.arange(len(OVERLAP_LABELS))
 
     def _positive_weights(self) -> np.ndarray:
         weights = super()._positive_weights()

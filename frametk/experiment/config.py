@@ -23,6 +23,7 @@ from frametk.experiment.schema import (
     with_values,
 )
 from frametk.experiment.workflow import Workflow, workflow_name, workflow_named
+from frametk.frontend.settings import with_whole_frontends
 from frametk.packing.names import is_packed
 from frametk.settings import Config
 from frametk.validation import checked_settings, unknown_setting
@@ -101,7 +102,14 @@ def portable(override: str, workflow: Workflow, recipe: Path) -> str:
     )
 
 
+def _for_hydra(key: str) -> str:
+    """A model's front end is chosen from the one group that they all share."""
+    section, _, group = key.partition("/")
+    return f"frontend@{section}.frontend" if group == "frontend" else key
+
+
 def is_group(recipe: Path, key: str) -> bool:
+    key = _for_hydra(key).partition("@")[0]
     return any((root / "conf" / key).is_dir() for root in (recipe, SHARED_ROOT))
 
 
@@ -141,7 +149,7 @@ def typed_config(plain: dict[str, Any]) -> Config:
     for key, value in flatten(plain).items():
         if value == "???" or (key.endswith("._target_") and not isinstance(value, str)):
             raise UserError(f"{key} needs a value. Set it in conf/config.yaml.")
-    plain = renamed(parts.with_canonical_names(plain | {"workflow": name}), field_name)
+    plain = renamed(parts.with_canonical_names(with_whole_frontends(plain) | {"workflow": name}), field_name)
     return checked_settings(plain, settings, schema_of(settings).hints)
 
 
@@ -157,7 +165,9 @@ def _require_known(
     section = key.partition(".")[0]
     if section != key and section not in given and defaults.get(section, ...) is None:
         raise UserError(f"{key} has no effect, since {section} is null with these settings. Leave it out.")
-    if key not in defaults | schema.hints and not (override.startswith("+") and schema.is_open_ended(key)):
+    shared = key.removeprefix(f"{section}.") if f"{section}.frontend" in schema.hints else key
+    is_known = key in defaults | schema.hints or (shared.startswith("frontend.") and shared in defaults)
+    if not is_known and not (override.startswith("+") and schema.is_open_ended(key)):
         groups = [str(path.relative_to(SHARED_ROOT / "conf")) for path in SHARED_ROOT.glob("conf/**/")]
         raise unknown_setting(key, [*defaults, *schema.hints, *groups])
 
@@ -167,7 +177,8 @@ def load_config(recipe: Path, overrides: Sequence[str]) -> Any:
     if not (recipe / "conf" / "config.yaml").is_file():
         raise UserError(f"{recipe} is not a recipe: it has no conf/config.yaml. Change to a recipe's folder.")
     groups = [override for override in overrides if chooses_group(recipe, override)]
-    plain = _compose(recipe, groups)
+    choices = [f"{_for_hydra(key)}={value}" for key, _, value in (own.partition("=") for own in groups)]
+    plain = _compose(recipe, choices)
     workflow = workflow_named(workflow_name(plain))
     schema, defaults = schema_of(workflow.settings), flatten(plain)
 
@@ -182,7 +193,7 @@ def load_config(recipe: Path, overrides: Sequence[str]) -> Any:
         else:
             for_hydra.append(f"++{key}={value}")
     if for_hydra:
-        plain = _compose(recipe, [*groups, *for_hydra])
+        plain = _compose(recipe, [*choices, *for_hydra])
     for key in sorted(direct, reverse=True):  # so a section's own null comes last
         *sections, name = key.split(".")
         functools.reduce(_section, sections, plain)[name] = direct[key]

@@ -11,6 +11,8 @@ from dataclasses import MISSING, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from frametk.frontend.settings import FbankSettings, FrontendSettings
+
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} as {"a.b": 1}."""
@@ -68,8 +70,11 @@ def with_values(config: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _without_none(hint: Any) -> Any:
+    """A front end has the keys of the built-in ones. Those of any other are open-ended."""
     if typing.get_origin(hint) in (typing.Union, types.UnionType):
-        return next(option for option in typing.get_args(hint) if option is not type(None))
+        hint = next(option for option in typing.get_args(hint) if option is not type(None))
+    if hint == FrontendSettings:
+        return FbankSettings
     return hint
 
 
@@ -95,7 +100,11 @@ class Schema:
 
     def is_open_ended(self, key: str) -> bool:
         """Whether the key is an argument of a part or an option of a corpus, which no schema can list."""
-        parents = (parent for parent, hint in self.hints.items() if typing.get_origin(hint) is dict)
+        parents = (
+            parent
+            for parent, hint in self.hints.items()
+            if typing.get_origin(hint) is dict or hint is FbankSettings
+        )
         return any(key.startswith(f"{parent}.") for parent in parents)
 
     def is_news(self, key: str, value: Any) -> bool:

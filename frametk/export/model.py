@@ -17,6 +17,7 @@ from frametk.files import write_json
 from frametk.formats.cmvn import mean_and_scale
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.fbank import LOW_HERTZ, PREEMPHASIS
+from frametk.frontend.settings import FbankSettings, as_dict
 from frametk.models.frame_model import FrameModel
 from frametk.models.network import Network
 from frametk.models.powerset import power_set
@@ -32,9 +33,14 @@ FORMAT_VERSION = 1
 Entry = dict[str, Any]
 
 
-def _front_end(extractor: FeatureExtractor) -> Entry:
-    entry = dataclasses.asdict(extractor.settings)
-    entry |= {"sample_scale": INT16_SCALE, "preemphasis": PREEMPHASIS, "low_hertz": LOW_HERTZ, "cmvn": None}
+def _front_end(extractor: FeatureExtractor) -> Entry | None:
+    if extractor.is_waveform:
+        return None
+    entry = as_dict(extractor.settings) | {"cmvn": None}
+    if isinstance(extractor.settings, FbankSettings):
+        entry |= {"sample_scale": INT16_SCALE, "preemphasis": PREEMPHASIS, "low_hertz": LOW_HERTZ}
+    else:
+        say(f"  its features come from {entry['_target_']}, which is named in export.json but not exported")
     if extractor.cmvn:
         mean, scale = mean_and_scale(extractor.cmvn.statistics)
         entry["cmvn"] = {"mean": mean.tolist(), "scale": scale.tolist()}
@@ -58,14 +64,14 @@ def _frame_network(
     (window, hop), network = sizes or model.window_and_hop, model.network
 
     def examples(batch: int) -> dict[str, Tensor]:
-        if network.takes_waveform:
+        if model.extractor.is_waveform:
             return {"samples": 0.1 * torch.randn(batch, window)}
         return {"features": torch.randn(batch, window, model.extractor.size)}
 
     return write_graph(path, network, forward, examples, output) | {
         "sample_rate": model.extractor.sample_rate,
         **_timing(model.grid, window, hop, network.stride),
-        "frontend": None if network.takes_waveform else _front_end(model.extractor),
+        "frontend": _front_end(model.extractor),
     }
 
 

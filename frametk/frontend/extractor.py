@@ -1,65 +1,66 @@
-"""The whole front end: fbank, log-mel or MFCC, then LFR, then CMVN."""
+"""A model's front end as it is built, run and stored: with its CMVN."""
 
-import dataclasses
-import math
+import copy
+import inspect
+import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor
 
+from frametk import parts
 from frametk.errors import UserError
-from frametk.files import read_json, write_json
+from frametk.files import damaged, read_json, write_json
+from frametk.frontend.base import FrontEnd, Waveform
 from frametk.frontend.cmvn import Cmvn
-from frametk.frontend.context import DELTA_REACH, deltas, stack_frames
-from frametk.frontend.fbank import Fbank
-from frametk.frontend.settings import Frontend
-
-_DECIBELS_PER_NEPER = 10 / math.log(10)
-_LIFTER = 22
+from frametk.frontend.settings import FbankSettings, FrontendSettings, PartSettings, as_dict, standard_fbank
+from frametk.frontend.spectral import Spectral
 
 
-def _cepstral_matrix(bins: int, coefficients: int) -> Tensor:
-    """(bins, coefficients): the orthonormal DCT with Kaldi's lifter."""
-    order = np.arange(coefficients)
-    matrix = np.cos(np.pi / bins * (np.arange(bins)[:, None] + 0.5) * order) * np.sqrt(
-        (2 - (order == 0)) / bins
-    )
-    return torch.from_numpy(matrix * (1 + _LIFTER / 2 * np.sin(np.pi * order / _LIFTER))).float()
+def _build(settings: FrontendSettings) -> FrontEnd:
+    if isinstance(settings, FbankSettings):
+        return Spectral(settings)
+    with torch.random.fork_rng(devices=[]):  # random weights are the same in every stage
+        torch.default_generator.manual_seed(0)
+        return parts.build(settings, FrontEnd).eval().requires_grad_(False)
 
 
 class FeatureExtractor:
-    def __init__(self, settings: Frontend, cmvn: Cmvn | None = None) -> None:
-        self.settings, self.cmvn = settings, cmvn
-        self.sample_rate = settings.sample_rate
-        self.fbank = Fbank(settings)
-        # A stack of an even number of frames is centred between two of them.
-        self.grid = settings.grid.strided(settings.lfr_n, offset=0.0 if settings.lfr_m % 2 else 0.5)
-        is_mfcc = settings.kind == "mfcc"
-        if is_mfcc and settings.num_ceps > settings.num_mel_bins:
-            raise UserError("frontend.num_ceps must not be above frontend.num_mel_bins.")
-        self._cepstra = _cepstral_matrix(settings.num_mel_bins, settings.num_ceps)
-        self.frame_size = 3 * settings.num_ceps if is_mfcc else settings.num_mel_bins
-        self.size = settings.lfr_m * self.frame_size
-        self.reach_frames = settings.lfr_m // 2 + (2 * DELTA_REACH if is_mfcc else 0)  # of fbank, each side
+    def __init__(self, settings: FrontendSettings, cmvn: Cmvn | None = None, is_stored: bool = False) -> None:
+        """A front end that `is_stored` gets its weights from `load`."""
+        self.settings, self.front_end = settings, (front_end := _build(settings))
+        if not is_stored:
+            front_end.load_pretrained()
+        self.sample_rate, self.size, self.grid = front_end.sample_rate, front_end.size, front_end.grid
+        self.is_waveform = isinstance(front_end, Waveform)
+        # Samples are too many for a label each.
+        self.label_frames = standard_fbank(self.sample_rate) if self.is_waveform else front_end
+        # Equal for extractors that differ only in CMVN.
+        description = json.dumps(as_dict(settings)), inspect.getfile(type(front_end))
+        self.identity = object() if front_end.state_dict() else description
+        self.cmvn = self._fitting(cmvn)
+
+    def _fitting(self, cmvn: Cmvn | None) -> Cmvn | None:
+        if not self.front_end.takes_cmvn:
+            return None
         if cmvn and cmvn.size != self.size:
             raise UserError(
                 f"The CMVN statistics are for {cmvn.size} features, but the front end gives {self.size}. "
                 "Leave cmvn_file out, or match frontend.num_mel_bins and frontend.lfr_m to it."
             )
+        return cmvn
 
-    def from_fbank(self, features: Tensor) -> Tensor:
-        """The unnormalised features of consecutive fbank frames."""
-        if self.settings.kind == "logmel":
-            features = features * _DECIBELS_PER_NEPER
-        elif self.settings.kind == "mfcc":
-            cepstra = features @ self._cepstra
-            slopes = deltas(cepstra)
-            features = torch.cat([cepstra, slopes, deltas(slopes)], dim=1)
-        return stack_frames(features, self.settings.lfr_m, self.settings.lfr_n)
+    def with_cmvn(self, cmvn: Cmvn | None) -> "FeatureExtractor":
+        changed = copy.copy(self)
+        changed.cmvn = self._fitting(cmvn)
+        return changed
 
-    def unnormalised(self, samples: np.ndarray) -> Tensor:
-        return self.from_fbank(self.fbank(torch.as_tensor(samples, dtype=torch.float32)))
+    @torch.no_grad()
+    def unnormalised(self, samples: np.ndarray | Tensor, position: int = 0) -> Tensor:
+        return self.front_end.extract(torch.as_tensor(samples, dtype=torch.float32), position)
 
     def normalise(self, features: Tensor) -> Tensor:
         return self.cmvn(features) if self.cmvn else features
@@ -68,20 +69,35 @@ class FeatureExtractor:
         """(samples,) as (frames, size)."""
         return self.normalise(self.unnormalised(samples))
 
+    @torch.no_grad()
     def batch(self, excerpts: np.ndarray) -> Tensor:
-        """(excerpts, samples) as (excerpts, frames, size). Laid end to end, short ones take half the time."""
-        count, samples = excerpts.shape
-        hop, frames = self.settings.hop_samples, self.settings.frames_in(samples)
-        joined = np.pad(excerpts, ((0, 0), (0, -samples % hop))).ravel()
-        energies = self.fbank(torch.as_tensor(joined, dtype=torch.float32))
-        firsts = range(0, len(joined) // hop, len(joined) // hop // count)
-        return self.normalise(torch.stack([self.from_fbank(energies[at : at + frames]) for at in firsts]))
+        """(excerpts, samples) as (excerpts, frames, size)."""
+        return self.normalise(self.front_end.extract_batch(torch.as_tensor(excerpts, dtype=torch.float32)))
 
     def save(self, folder: Path) -> None:
-        assert self.cmvn
-        write_json(folder / "frontend.json", dataclasses.asdict(self.settings))
-        self.cmvn.save(folder / "cmvn.txt")
+        assert self.cmvn or not self.front_end.takes_cmvn
+        write_json(folder / "frontend.json", as_dict(self.settings))
+        if self.cmvn:
+            self.cmvn.save(folder / "cmvn.txt")
+        if weights := {name: own.contiguous().clone() for name, own in self.front_end.state_dict().items()}:
+            (folder / "frontend.safetensors").write_bytes(safetensors.torch.save(weights))
 
     @classmethod
-    def load(cls, folder: Path) -> "FeatureExtractor":
-        return cls(Frontend(**read_json(folder / "frontend.json")), Cmvn.load(folder / "cmvn.txt"))
+    def load(cls, folder: Path, trust_code: bool = False) -> "FeatureExtractor":
+        stored = read_json(folder / "frontend.json", dict)
+        parts.require_trust(stored, folder, trust_code)
+        settings = PartSettings(stored) if "_target_" in stored else FbankSettings(**stored)
+        with parts.code_of(folder) if (folder / "local").is_dir() else nullcontext():
+            extractor = cls(settings, is_stored=True)
+        if extractor.front_end.takes_cmvn:
+            extractor = extractor.with_cmvn(Cmvn.load(folder / "cmvn.txt"))
+        if extractor.front_end.state_dict():
+            try:
+                extractor.front_end.load_state_dict(
+                    safetensors.torch.load_file(folder / "frontend.safetensors")
+                )
+            except (safetensors.SafetensorError, RuntimeError) as error:
+                raise damaged(
+                    folder / "frontend.safetensors", "it is not this front end's weights"
+                ) from error
+        return extractor

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from frametk.audio import INT16_SCALE
 from frametk.errors import UserError
-from frametk.frontend.settings import Frontend
+from frametk.frontend.settings import FbankSettings
 
 PREEMPHASIS = 0.97
 LOW_HERTZ = 20.0
@@ -59,7 +59,7 @@ def _dither_table(seed: int) -> Tensor:
 class Fbank:
     """Dither depends on the seed and on a sample's position, so reruns and streaming give equal features."""
 
-    def __init__(self, settings: Frontend) -> None:
+    def __init__(self, settings: FbankSettings) -> None:
         self.settings = settings
         if settings.hop_samples > settings.length_samples:
             raise UserError("frontend.frame_shift_seconds must not be above frontend.frame_length_seconds.")

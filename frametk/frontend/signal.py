@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 import torch
@@ -40,16 +40,17 @@ class _Converted:
         return self.convert(torch.as_tensor(self.stored[rows], dtype=torch.float32))
 
 
-def _blocks_of(waveform: Rows) -> Iterator[np.ndarray]:
-    for first in range(0, len(waveform), _BLOCK_SAMPLES):
-        yield waveform[first : first + _BLOCK_SAMPLES].numpy()
+def _blocks_of(waveform: Rows, samples: int) -> Iterator[np.ndarray]:
+    for first in range(0, len(waveform), samples):
+        yield waveform[first : first + samples].numpy()
 
 
-def _streamed_features(waveform: Rows, extractor: FeatureExtractor) -> Iterator[np.ndarray]:
-    stream = StreamingExtractor(FeatureExtractor(extractor.settings))  # without CMVN
-    for block in _blocks_of(waveform):
-        yield stream.accept(block).numpy()
-    yield stream.finish().numpy()
+def _unnormalised(waveform: Rows, extractor: FeatureExtractor) -> np.ndarray | Spool:
+    if len(waveform) <= (block := min(_BLOCK_SAMPLES, extractor.front_end.block_samples)):
+        return extractor.unnormalised(waveform[:]).numpy()
+    stream, last = StreamingExtractor(extractor), (len(waveform) - 1) // block
+    blocks = enumerate(_blocks_of(waveform, block))
+    return Spool((stream.unnormalised(own, at == last).numpy() for at, own in blocks), (extractor.size,))
 
 
 class Signal:
@@ -59,7 +60,7 @@ class Signal:
         """With `level`, the networks hear the samples times `gain`, which brings speech to a fixed level."""
         self._samples, self.extractor = samples, extractor
         self.gain = level_gain(samples, extractor.sample_rate) if level else 1.0
-        self._features: dict[tuple[Any, ...], np.ndarray | Spool] = {}  # unnormalised, by front end
+        self._features: dict[object, np.ndarray | Spool] = {}  # unnormalised, by front end
 
     @classmethod
     def from_file(
@@ -77,7 +78,9 @@ class Signal:
         """(samples,) at any rate, with full scale at 1. They are not copied or changed."""
         if sample_rate == extractor.sample_rate:
             return cls(samples, extractor, level)
-        blocks = resampled(_blocks_of(_Converted(samples)), sample_rate, extractor.sample_rate)
+        blocks = resampled(
+            _blocks_of(_Converted(samples), _BLOCK_SAMPLES), sample_rate, extractor.sample_rate
+        )
         return cls(Spool(blocks), extractor, level)
 
     @property
@@ -92,19 +95,16 @@ class Signal:
     def waveform(self, sample_rate: int) -> Rows:
         rate = self.extractor.sample_rate
         if sample_rate != rate:
-            return _Converted(Spool(resampled(_blocks_of(self.waveform(rate)), rate, sample_rate)))
+            blocks = _blocks_of(self.waveform(rate), _BLOCK_SAMPLES)
+            return _Converted(Spool(resampled(blocks, rate, sample_rate)))
         return _Converted(self._samples, lambda samples: samples * self.gain)
 
     def features(self, extractor: FeatureExtractor) -> Rows:
-        """(frames, size), as `extractor` would give them for the whole recording."""
-        key = tuple(vars(extractor.settings).values())
-        if key not in self._features:
-            waveform = self.waveform(extractor.sample_rate)
-            self._features[key] = (
-                extractor.unnormalised(waveform[:].numpy()).numpy()
-                if len(waveform) <= _BLOCK_SAMPLES
-                else Spool(_streamed_features(waveform, extractor), (extractor.size,))
-            )
+        """(frames, size) or (samples,), as `extractor` would give them for the whole recording."""
+        if extractor.is_waveform:
+            return self.waveform(extractor.sample_rate)
+        if (key := extractor.identity) not in self._features:
+            self._features[key] = _unnormalised(self.waveform(extractor.sample_rate), extractor)
         return _Converted(self._features[key], extractor.normalise)
 
     def is_constant_from(self, seconds: np.ndarray) -> np.ndarray:

@@ -59,10 +59,8 @@ def _by_channel(array: np.ndarray) -> np.ndarray:
     return array if len(array) >= array.shape[1] else array.T
 
 
-def _upright(array: np.ndarray) -> np.ndarray:
+def upright(array: np.ndarray, polarity: Polarity) -> np.ndarray:
     """(samples, channels), with inverted channels put right as they are in a file."""
-    polarity = Polarity(array.shape[1])
-    polarity.listen(array[first : first + _BLOCK_SAMPLES] for first in range(0, len(array), _BLOCK_SAMPLES))
     if (signs := polarity.signs()).min() > 0:
         return array
     zero, full_scale = _ZERO_AND_FULL_SCALE.get(array.dtype.name, (0, 1))
@@ -104,7 +102,9 @@ class Source:
                 "These int32 samples all fit 16 bits, so their scale is unclear. Give int16 or floats."
             )
         if channel is None and array.shape[1] > 1:
-            array = _upright(array)
+            polarity = Polarity(array.shape[1])
+            polarity.listen(np.split(array, range(_BLOCK_SAMPLES, len(array), _BLOCK_SAMPLES)))
+            array = upright(array, polarity)
         return cls(as_mono(array, channel), checked_rate(sample_rate))
 
     def __str__(self) -> str:

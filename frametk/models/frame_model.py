@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from frametk.errors import UserError
 from frametk.files import read_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.settings import waveform_at
 from frametk.frontend.signal import Rows, Signal
 from frametk.models.network import Network, load_network, save_network
 from frametk.models.windows import run_windows
@@ -22,6 +24,16 @@ class FrameModel:
     extractor: FeatureExtractor
     window_seconds: float
 
+    def __post_init__(self) -> None:
+        """Of any other front end, a network on samples takes only the rate."""
+        if self.network.takes_waveform:
+            self.extractor = FeatureExtractor(waveform_at(self.extractor.sample_rate))
+        elif self.extractor.is_waveform:
+            raise UserError(
+                f"{type(self.network).__name__} takes features, but its front end is the waveform. "
+                "Choose another, such as frontend=fbank."
+            )
+
     @property
     def hop_share(self) -> float:
         """Of a window. A little overlap hides the windows' edges."""
@@ -32,21 +44,18 @@ class FrameModel:
         return next(self.network.parameters()).device
 
     @property
-    def input_grid(self) -> FrameGrid:
-        rate = self.extractor.sample_rate
-        return FrameGrid(1 / rate, 0.5 / rate) if self.network.takes_waveform else self.extractor.grid
+    def grid(self) -> FrameGrid:
+        return self.extractor.grid.strided(self.network.stride, self.network.offset)
 
     @property
-    def grid(self) -> FrameGrid:
-        return self.input_grid.strided(self.network.stride, self.network.offset)
+    def input_grid(self) -> FrameGrid:
+        return self.extractor.grid
 
     @property
     def shortest_samples(self) -> int:
         """The least audio that gives an output."""
-        least, settings = self.network.shortest_input, self.extractor.settings
-        if self.network.takes_waveform:
-            return least
-        return settings.length_samples + (least - 1) * settings.lfr_n * settings.hop_samples
+        front_end = self.extractor.front_end
+        return front_end.length_samples + (self.network.shortest_input - 1) * front_end.hop_samples
 
     @property
     def window_and_hop(self) -> tuple[int, int]:
@@ -59,8 +68,6 @@ class FrameModel:
         return window, max(frames, 1) * network.stride
 
     def _rows(self, signal: Signal) -> Rows:
-        if self.network.takes_waveform:
-            return signal.waveform(self.extractor.sample_rate)
         return signal.features(self.extractor)
 
     def inputs(self, signal: Signal) -> Tensor:

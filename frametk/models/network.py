@@ -30,9 +30,8 @@ class Shape:
 
     @classmethod
     def of(cls, extractor: FeatureExtractor, outputs: int = 0) -> "Shape":
-        settings = extractor.settings
-        bins = settings.num_ceps if settings.kind == "mfcc" else settings.num_mel_bins
-        return cls(settings.sample_rate, extractor.size // bins, bins, outputs)
+        planes = extractor.front_end.planes
+        return cls(extractor.sample_rate, planes, extractor.size // planes, outputs)
 
 
 class Network(nn.Module):

@@ -156,7 +156,8 @@ class PackedModel:
         with _manifest_of(folder) as manifest:
             place = f"{folder / 'model.json'}: "
             decoder = checked(manifest["detect"], EventDecoder, place + "detect")
-            classifier = Classifier.load(folder / "frames", FeatureExtractor.load(folder), device, trust_code)
+            extractor = FeatureExtractor.load(folder, trust_code)
+            classifier = Classifier.load(folder / "frames", extractor, device, trust_code)
             if decoder.labels != classifier.labels or not set(decoder.rules) <= set(decoder.labels):
                 raise ValueError("the labels in model.json are not those of its network")
             is_diarizer = "diarize" in manifest

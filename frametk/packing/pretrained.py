@@ -5,7 +5,6 @@ docs/models.md says how its settings were chosen.
 
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from frametk.detection.classifier import OVERLAP_LABELS, Classifier
@@ -14,9 +13,8 @@ from frametk.diarization.clustering.base import build_clusterer
 from frametk.diarization.decoding import Decisions
 from frametk.diarization.pipeline import Diarizer, SecondDetector
 from frametk.diarization.settings import Analysis, Assignment, FirstPass
-from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.frontend.settings import Frontend
+from frametk.frontend.settings import waveform_at
 from frametk.models.hub import SEGMENTATION
 from frametk.models.network import Shape, build_network, place
 from frametk.packing.packed import PackedModel
@@ -34,9 +32,7 @@ _DECISIONS = Decisions(
 
 
 def assemble(detector_file: Path, embedder_file: Path, builtin: Path, device: torch.device) -> PackedModel:
-    # The detector takes the waveform. This front end, the recipes' default, only gives its sample rate.
-    settings = Frontend("fbank", 16000, 80, 13, 0.025, 0.01, "hamming", 1.0, 0, 1, 1)
-    extractor = FeatureExtractor(settings, Cmvn.of(np.array([[-1.0], [1.0]]).repeat(80, axis=1)))
+    extractor = FeatureExtractor(waveform_at(16000))
     with torch.random.fork_rng(devices=[]):
         spec = {"_target_": "segmentation", "repository": SEGMENTATION.repository}
         network = build_network(spec, Shape.of(extractor, len(OVERLAP_LABELS)))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from frametk.augment.settings import Acoustics, FeatureAugment
+from frametk.frontend.settings import FrontendSettings
 from frametk.training.settings import Training
 from frametk.values import Between, NonNegative, Share, Speed
 
@@ -13,13 +14,14 @@ from frametk.values import Between, NonNegative, Share, Speed
 class Speaker(Training):
     from_: Path | None  # `from` in YAML and on the command line
     hub: str | None
-    onnx_hop_seconds: Annotated[float, Between(0.04, 1.5)]
+    onnx_hop_seconds: Annotated[float, Between(0.04, 1.5)] | None
     speeds: list[Speed]
     margin: Share
     scale: NonNegative
     overlap_probability: Share
     acoustics: Acoustics
     augment: FeatureAugment
+    frontend: FrontendSettings | None = None
 
     @property
     def is_given(self) -> bool:

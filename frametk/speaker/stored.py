@@ -13,4 +13,4 @@ def load_embedder(folder: Path, device: torch.device, trust_code: bool) -> Embed
     """What an embedder's `save` wrote."""
     if (folder / "onnx.json").is_file():
         return OnnxEmbedder.load(folder, device)
-    return NetworkEmbedder.load(folder, FeatureExtractor.load(folder), device, trust_code)
+    return NetworkEmbedder.load(folder, FeatureExtractor.load(folder, trust_code), device, trust_code)

@@ -97,12 +97,7 @@ class SpeakerTask(Task):
         return self._inputs(excerpts), np.array(speakers)
 
     def _inputs(self, excerpts: Sequence[np.ndarray]) -> Tensor:
-        stacked = np.stack(excerpts)
-        return (
-            torch.from_numpy(stacked)
-            if self.model.network.takes_waveform
-            else self.model.extractor.batch(stacked)
-        )
+        return self.model.extractor.batch(np.stack(excerpts))
 
     def _in_a_room(self, rng: np.random.Generator, speech: np.ndarray) -> np.ndarray:
         if happens(rng, self.settings.acoustics.reverb_probability):
@@ -126,9 +121,8 @@ class SpeakerTask(Task):
         )
         mixes = [excerpts[row] + float(gain) * excerpts[row - 1] for row, gain in enumerate(other_gains)]
         inputs = self._inputs([self._in_a_room(rng, mix) for mix in mixes])
-        if not self.model.network.takes_waveform:
-            lengths = np.full(size, inputs.shape[1])
-            inputs = augment_features(rng, inputs, lengths, self.model.extractor, settings.augment)
+        lengths = np.full(size, inputs.shape[1])
+        inputs = augment_features(rng, inputs, lengths, self.model.extractor, settings.augment)
         classes = speakers * len(self.speeds) + speeds
         return {
             "inputs": inputs,

@@ -13,7 +13,7 @@ from frametk.data.arrays import ArrayFile, array_path, row_blocks
 from frametk.data.corpus import Recording
 from frametk.data.lists import read_recordings
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.frontend.signal import Rows
+from frametk.frontend.signal import Rows, Signal
 from frametk.timeline import Span
 
 
@@ -32,7 +32,7 @@ class _Normalised:
 class StoredSet:
     def __init__(self, features: Path, labels: Path, subset: str) -> None:
         self._features, self._labels, self.subset = features, labels, subset
-        self.extractor = FeatureExtractor.load(features)
+        self.extractor = FeatureExtractor.load(features, trust_code=True)
         self.recordings = read_recordings(features / subset)
         self._ends = np.cumsum([recording.labelled_seconds for recording in self.recordings])
 
@@ -50,8 +50,10 @@ class StoredSet:
     def _stored(self, folder: Path, recording: Recording) -> ArrayFile:
         return ArrayFile(array_path(folder, self.subset, recording.id))
 
-    def features(self, recording: Recording) -> Rows:
-        """(frames, size), normalised."""
+    def inputs(self, recording: Recording, extractor: FeatureExtractor) -> Rows:
+        """For a model with this front end: the stored (frames, size), normalised, or else (samples,)."""
+        if extractor.is_waveform:
+            return Signal.from_file(recording.audio, extractor).features(extractor)
         return _Normalised(self._stored(self._features, recording), self.extractor)
 
     def samples(self, recording: Recording, start: float = 0.0, end: float | None = None) -> np.ndarray:
@@ -60,7 +62,7 @@ class StoredSet:
     def activity(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
         """(times, speakers or classes) booleans at the given rising times."""
         stored = self._stored(self._labels, recording)
-        frames = self.extractor.grid.nearest(seconds, len(stored))
+        frames = self.extractor.label_frames.grid.nearest(seconds, len(stored))
         first, last = frames[[0, -1]] if len(frames) else (0, 0)
         return stored[first : last + 1][frames - first]
 
@@ -68,5 +70,5 @@ class StoredSet:
         """Of every labelled frame of the set, in blocks."""
         for recording in self.recordings:
             stored = self._stored(self._labels, recording)
-            labelled = recording.labelled(self.extractor.grid.centres(len(stored)))
+            labelled = recording.labelled(self.extractor.label_frames.grid.centres(len(stored)))
             yield from (stored[rows][labelled[rows]] for rows in row_blocks(len(stored)))

@@ -10,7 +10,10 @@ from frametk.data.settings import CORPUS_KEYS, READING_KEYS
 from frametk.detection.settings import Frames
 from frametk.errors import UserError
 from frametk.experiment.workflow import Step
+from frametk.files import read_json
+from frametk.frontend.settings import as_dict, waveform_at
 from frametk.packing import names, ready
+from frametk.parts import Spec
 from frametk.settings import Config
 from frametk.simulation.settings import Simulate, Voices
 from frametk.speaker.settings import Speaker
@@ -58,22 +61,31 @@ SIMULATE = Step(
     ("prepare", "voices"),
     ("simulate", "seed", "frontend.sample_rate", "corpus.encoding"),
 )
-FEATURES = Step(
-    3,
-    "features",
-    work("features.run"),
-    1,
-    ("prepare", "simulate"),
-    ("frontend", "cmvn_file"),
-    ignores=("simulate.test_meetings",),
-    training_only=True,
-)
 PACK = Step(10, "pack", work("pack.run"), 1, ("decode",), publishes=("model",))
 RESULTS = ("results.json", "RESULTS.md", "report.html", "plots")
 
 
 def training_keys(config: Config) -> tuple[str, ...]:
     return ("seed", "start_from", *["start_from_lr_share"] * bool(config.start_from))
+
+
+def frontend_key(config: Config, section: str) -> str:
+    """Of the front end that a model has."""
+    return f"{section}.frontend" if getattr(config, section).frontend else "frontend"
+
+
+def features(config: Config, section: str) -> Step:
+    key = frontend_key(config, section)
+    return Step(
+        3,
+        "features",
+        work("features.run", key),
+        1,
+        ("prepare", "simulate"),
+        (key, "cmvn_file"),
+        ignores=("simulate.test_meetings",),
+        training_only=True,
+    )
 
 
 def simulation(voices: Voices | None, simulate: Simulate | None) -> list[Step]:
@@ -88,14 +100,15 @@ def speaker_model(config: Config, speaker: Speaker) -> list[Step]:
         return [
             Step(5, "speaker", work("given_speaker.run"), 3, (), reads, unused, trains=True, is_given=True)
         ]
+    key = frontend_key(config, "speaker")
     return [
         Step(
             3,
             "voice_cmvn",
-            work("voice_cmvn.run"),
+            work("voice_cmvn.run", key),
             1,
             ("voices",),
-            ("frontend", "cmvn_file"),
+            (key, "cmvn_file"),
             training_only=True,
         ),
         Step(
@@ -153,17 +166,55 @@ def require_starting_model(config: Config) -> None:
         raise UserError(f"start_from: {packed} is not a packed model. Give exp/<name>/model.")
 
 
-def settle_detector(config: Config) -> None:
-    """Fine-tuning keeps the model's CMVN."""
+def takes_waveform(network: Spec) -> bool:
+    """For frametk's own networks, since planning cannot import them."""
+    if network.get("_target_") == "sincnet":
+        return network.get("first_layer") != "frontend"
+    return network.get("_target_") in ("segmentation", "chunk_sincnet")
+
+
+def _use_waveform(config: Config, section: str) -> None:
+    """So that stage 3 makes no features for this model, and their settings do not retrain it."""
+    settings = getattr(config, section)
+    own = settings.frontend or config.frontend
+    waveform, at_own_rate = waveform_at(own.sample_rate), {"sample_rate": own.sample_rate}
+    if own != waveform and as_dict(own) != as_dict(config.frontend) | at_own_rate:
+        raise UserError(
+            f"The {section} network takes the waveform, so {section}.frontend has no effect. Leave it out, or "
+            f"train one on features, as with {section}/model=convnet."
+        )
+    settings.frontend = None if waveform == config.frontend else waveform
+
+
+def settle_speaker(config: Config, speaker: Speaker) -> None:
     require_starting_model(config)
-    if config.start_from:
-        config.cmvn_file = config.cmvn_file or config.start_from / "cmvn.txt"
+    if speaker.is_given or config.start_from:
+        if speaker.frontend:
+            raise UserError(
+                "A ready embedder keeps its front end, so speaker.frontend has no effect. Leave it out."
+            )
+    elif takes_waveform(speaker.model):
+        _use_waveform(config, "speaker")
+
+
+def settle_detector(config: Config, section: str) -> None:
+    """Fine-tuning keeps the model's CMVN. `builtin` has one, and `pretrained` takes the waveform."""
+    require_starting_model(config)
+    if not (packed := config.start_from):
+        is_waveform = takes_waveform(getattr(config, section).model)
+    elif str(packed) == "builtin" or (packed / "cmvn.txt").exists():
+        is_waveform, config.cmvn_file = False, config.cmvn_file or packed / "cmvn.txt"
+    else:
+        file = packed / "frontend.json"
+        is_waveform = not file.exists() or read_json(file, dict).get("_target_") == "waveform"
+    if is_waveform:
+        _use_waveform(config, section)
     if config.detect.target_recall is not None and config.detect.target_precision is not None:
         raise UserError("Set detect.target_recall or detect.target_precision, not both.")
 
 
 def settle_meetings(config: Config, voices: Voices | None, simulate: Simulate | None) -> None:
-    settle_detector(config)
+    settle_detector(config, "osd")
     if simulate and not voices:
         raise UserError("Meetings are simulated from voices, but voices is null. Set simulate=null too.")
     if simulate and simulate.min_speakers > simulate.max_speakers:

@@ -35,6 +35,7 @@ class DiarizationConfig(Config):
 def _settle(config: DiarizationConfig) -> None:
     common.settle_meetings(config, config.voices, config.simulate)
     config.speaker.from_ = config.speaker.from_ or config.start_from  # the embedder that the model knows
+    common.settle_speaker(config, config.speaker)
     if not (config.speaker.is_given or config.voices):
         raise UserError(
             "Training a speaker embedder needs voices. Add mix=simulated, or give a ready one in speaker.from."
@@ -98,7 +99,7 @@ def _steps(config: DiarizationConfig) -> list[Step]:
         common.PREPARE,
         common.TEST_SETS,
         *simulation,
-        common.FEATURES,
+        common.features(config, "osd"),
         Step(
             4, "labels", work("labels.by_speaker_with_power_set"), 1, ("features",), ("labels", "power_set")
         ),

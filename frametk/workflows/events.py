@@ -15,12 +15,16 @@ class EventsConfig(Config):
     events: Frames
 
 
+def _settle(config: EventsConfig) -> None:
+    common.settle_detector(config, "events")
+
+
 def _steps(config: EventsConfig) -> list[Step]:
     return [
         common.DOWNLOAD,
         # Labels may come as arrays on the front end's frames.
         *(replace(step, reads=(*step.reads, "frontend")) for step in (common.PREPARE, common.TEST_SETS)),
-        common.FEATURES,
+        common.features(config, "events"),
         Step(4, "labels", work("labels.by_class"), 1, ("features",), ("labels",)),
         common.detector(config, "events", "frames.train_events"),
         common.decoding(config, "events", "decode.decode_events"),
@@ -37,6 +41,4 @@ def _check(config: EventsConfig, coming: Collection[str]) -> None:
     preflight.fetch(config, coming, None, config.events)
 
 
-WORKFLOW = Workflow(
-    EventsConfig, (0, 1, 3, 4, 6, 8, 9, 10), _steps, common.settle_detector, _check, common.READY_MODELS
-)
+WORKFLOW = Workflow(EventsConfig, (0, 1, 3, 4, 6, 8, 9, 10), _steps, _settle, _check, common.READY_MODELS)

@@ -28,7 +28,7 @@ def _steps(config: OverlapConfig) -> list[Step]:
         common.PREPARE,
         common.TEST_SETS,
         *common.simulation(config.voices, config.simulate),
-        common.FEATURES,
+        common.features(config, "osd"),
         Step(4, "labels", work("labels.by_speaker"), 1, ("features",), ("labels",), variant="by speaker"),
         common.detector(config, "osd", "frames.train_overlap"),
         common.decoding(config, "osd", "decode.decode_overlap"),

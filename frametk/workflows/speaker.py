@@ -21,6 +21,10 @@ class SpeakerConfig(Config):
     verification: Verification | None = None
 
 
+def _settle(config: SpeakerConfig) -> None:
+    common.settle_speaker(config, config.speaker)
+
+
 def _steps(config: SpeakerConfig) -> list[Step]:
     trains_on_test = not config.verification or config.verification.trials  # or on a part of it
     return [
@@ -58,7 +62,7 @@ WORKFLOW = Workflow(
     SpeakerConfig,
     (0, 1, 2, 3, 5, 8, 9, 10),
     _steps,
-    common.require_starting_model,
+    _settle,
     _check,
     common.READY_MODELS,
 )

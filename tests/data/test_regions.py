@@ -11,7 +11,7 @@ from support import config_of, copy_recipe, run_stages
 
 from frametk.data.corpus import SPLITS, Recording
 from frametk.data.labels import PADDING
-from frametk.detection.classifier import Classifier
+from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.task import OverlapTask
 from frametk.frontend.cmvn import Cmvn
 from frametk.models.network import Shape, build_network
@@ -40,7 +40,11 @@ def test_training_and_dev_see_only_labelled_frames(frametk, tmp_path):
         write_meeting(tmp_path / "corpus" / split, split)
         (tmp_path / "corpus" / split / "uem").write_text(f"{split} 1 4 5.5\n")  # one voice throughout
     done = run_stages(
-        frametk, copy_recipe("meetings", tmp_path), (0, 1, 3, 4), f"corpus.dir={tmp_path}/corpus"
+        frametk,
+        copy_recipe("meetings", tmp_path),
+        (0, 1, 3, 4),
+        f"corpus.dir={tmp_path}/corpus",
+        "osd/model=small",
     )
     stages = done.experiment / "stages"
     assert Cmvn.load(stages / "features/cmvn.txt").statistics[0, -1] == 150
@@ -50,7 +54,7 @@ def test_training_and_dev_see_only_labelled_frames(frametk, tmp_path):
     for augment in ("osd.waveform_augment=null", "osd.waveform_augment.mix_probability=0"):
         settings = config_of("meetings", "osd/model=small", "osd.train.chunk_seconds=3", augment).osd
         network = build_network(settings.model, Shape.of(train.extractor, 3)).eval()
-        model = Classifier(network, train.extractor, SECONDS, list(OverlapTask.LABELS), False, True)
+        model = Classifier(network, train.extractor, SECONDS, list(OVERLAP_LABELS), False, True)
         task = OverlapTask(model, train, dev, None, settings)
         targets = task.batch(np.random.default_rng(0))["targets"]
         counted = targets[..., 0] != PADDING

@@ -119,7 +119,7 @@ def test_no_event_comes_later_than_stated(models, kind, rate, window, smoothing,
     assert_same(found + rest, model.detect(sound, rate).events)
 
     classifier, resampling = model.frame_model().classifier, 2048 / min(rate, RATE) * (rate != RATE)
-    front_end = 0.025 + 0.01 * classifier.extractor.reach_frames
+    front_end = 0.025 + classifier.extractor.front_end.reach_samples / RATE
     assert stated <= window + smoothing / 2 + gap + classifier.grid.step_seconds / 2 + front_end + resampling
     assert stated - resampling <= max(waits) + 0.003
 
@@ -162,3 +162,12 @@ def test_a_stream_refuses_what_it_cannot_take(models):
     assert stream.finish() == stream.finish() == []
     with pytest.raises(UserError, match="is finished"):
         stream.accept(np.zeros(800))
+
+
+@pytest.mark.parametrize("longest", [3, 999, 10**6])
+@pytest.mark.parametrize("signs", [(1, -1), (1, 1), (1, -1, -1, 1)])
+def test_inverted_channels_do_not_cancel(models, signs, longest):
+    sound = np.pad(bursts(3), (300, 0))[:, None] * np.array(signs, np.int16)
+    expected = models["plain"].detect(sound[:, 0], RATE).events
+    assert expected
+    assert_same(streamed(models["plain"], [*pieces(sound[:2000], longest), sound[2000:]]), expected)

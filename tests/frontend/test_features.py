@@ -11,8 +11,8 @@ from frametk.audio import read_audio
 from frametk.augment.features import augment_features
 from frametk.errors import UserError
 from frametk.frontend.cmvn import Cmvn
-from frametk.frontend.context import stack_frames
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.spectral import stack_frames
 from frametk.frontend.streaming import StreamingExtractor
 
 
@@ -129,7 +129,7 @@ def test_streaming_equals_offline_for_any_chunking(kind, lfr_m, lfr_n, sizes):
     pieces = [stream.accept(chunk) for chunk in np.split(samples, np.cumsum(sizes)[:-1].astype(int))]
     rest = stream.finish()
     torch.testing.assert_close(torch.cat([*pieces, rest]), extractor(samples), atol=2e-3, rtol=0)
-    assert len(rest) <= extractor.reach_frames  # nothing is held back but for its context
+    assert len(rest) <= extractor.front_end.reach_samples / 160  # nothing is held back but for its context
 
 
 def test_cmvn_adds_up_over_recordings_and_survives_its_file(tmp_path):

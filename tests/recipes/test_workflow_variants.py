@@ -31,8 +31,9 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture
 def ready(tmp_path, monkeypatch):
-    """Stands in for both ready models. Only `builtin` has a SOND."""
-    with_sond, without = pack_diarizer(tmp_path / "with"), pack_diarizer(tmp_path / "without", sond=None)
+    """Stands in for both ready models. Only `builtin` has a SOND, and a detector on features."""
+    with_sond = pack_diarizer(tmp_path / "with")
+    without = pack_diarizer(tmp_path / "without", config_of("meetings").osd.model, sond=None)
     monkeypatch.setitem(READY_MODELS, "builtin", lambda: with_sond)
     monkeypatch.setitem(READY_MODELS, "pretrained", lambda: without)
 

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.tensorboard import SummaryWriter
 
 from frametk.augment.features import augment_features, mask_embeddings
-from frametk.diarization.pipeline import Decisions, SpeakerScores
+from frametk.diarization.decoding import Decisions, SpeakerScores
 from frametk.diarization.profiles import profiles_from
 from frametk.diarization.sond.augment import Slots, augment_profiles
 from frametk.diarization.sond.meetings import Meeting

@@ -47,7 +47,7 @@ def _device(job: Job) -> torch.device:
 
 def _detector(job: Job, reported: Sequence[str] | None = None) -> PackedModel:
     """The frame model with untuned rules, for the `reported` labels or else all."""
-    extractor = FeatureExtractor.load(job.inputs["features"])
+    extractor = FeatureExtractor.load(job.inputs["features"], trust_code=True)
     classifier = Classifier.load(job.inputs["frames"] / "model", extractor, _device(job), trust_code=True)
     rules = dict.fromkeys(reported or classifier.labels, Rule())
     return PackedModel(classifier, EventDecoder(classifier.labels, rules, classifier.exclusive))

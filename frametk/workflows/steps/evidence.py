@@ -33,14 +33,14 @@ def _meetings(job: Job) -> dict[str, list[Recording]]:
 @functools.lru_cache(1)
 def _models(features: Path, speaker: Path, frames: Path, device_name: str) -> tuple[Classifier, Embedder]:
     """Loaded where they run, once in each process."""
-    device, extractor = choose_device(device_name), FeatureExtractor.load(features)
+    device, extractor = choose_device(device_name), FeatureExtractor.load(features, trust_code=True)
     embedder = load_embedder(speaker / "model", device, trust_code=True)
     return Classifier.load(frames / "model", extractor, device, trust_code=True), embedder
 
 
 def _embed(job: Job, subset: str, recording: Recording) -> dict[str, object]:
     folders = (job.inputs[name] for name in ("features", "speaker", "frames"))
-    diarizer = Diarizer(*_models(*folders, job.config.runtime.device))
+    diarizer = Diarizer(*_models(*folders, job.config.runtime.device), analysis=job.config.diarize.analysis)
     with threads(job.jobs):
         return store_evidence(recording, diarizer, job.out, subset)
 

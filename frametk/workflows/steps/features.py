@@ -1,4 +1,4 @@
-"""Stage 3: unnormalised float16 features, audio that is quick to seek in, and CMVN from train alone."""
+"""Stage 3: unnormalised features, audio that is quick to seek in, and CMVN from train alone."""
 
 import functools
 import operator
@@ -14,18 +14,15 @@ from frametk.data.corpus import Recording
 from frametk.data.lists import real_and_simulated, write_recordings
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
+from frametk.experiment.schema import lookup
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Signal
 from frametk.progress import say
 
 
-def _extract(
-    extractor: FeatureExtractor, out: Path, subset: str, recording: Recording
-) -> tuple[Recording, Cmvn]:
-    """`extractor` has no CMVN."""
-    torch.set_num_threads(1)  # recordings run side by side instead
-    signal, rate = Signal.from_file(recording.audio, extractor), extractor.sample_rate
+def _store_features(signal: Signal, recording: Recording, path: Path) -> Cmvn:
+    extractor = signal.extractor
     features, statistics = signal.features(extractor), [Cmvn.of(np.zeros((0, extractor.size)))]
     labelled = recording.labelled(extractor.grid.centres(len(features)))
 
@@ -34,7 +31,18 @@ def _extract(
         statistics.append(Cmvn.of(block[labelled[rows]]))
         return block
 
-    write_rows(array_path(out, subset, recording.id), (len(features), extractor.size), np.float16, measured)
+    write_rows(path, (len(features), extractor.size), np.dtype(extractor.front_end.stored_as).type, measured)
+    return functools.reduce(operator.add, statistics)
+
+
+def _extract(
+    extractor: FeatureExtractor, out: Path, subset: str, recording: Recording
+) -> tuple[Recording, Cmvn | None]:
+    """`extractor` has no CMVN."""
+    torch.set_num_threads(1)  # recordings run side by side instead
+    signal, rate = Signal.from_file(recording.audio, extractor), extractor.sample_rate
+    path = array_path(out, subset, recording.id)
+    statistics = None if extractor.is_waveform else _store_features(signal, recording, path)
     source = audio_info(recording.audio)
     if not source.is_mono_wav or source.sample_rate != rate:
         recording = replace(recording, audio=out / subset / "audio" / f"{recording.id}.wav")
@@ -42,27 +50,30 @@ def _extract(
         with wav_writer(recording.audio, rate) as write:
             for rows in row_blocks(len(waveform)):
                 write(as_int16(waveform[rows].numpy()))
-    return recording, functools.reduce(operator.add, statistics)
+    return recording, statistics
 
 
-def run(job: Job) -> None:
+def run(key: str, job: Job) -> None:
+    """`key` is that of the front end's settings."""
     given = Cmvn.load(job.config.cmvn_file) if job.config.cmvn_file else None
-    extractor = FeatureExtractor(job.config.frontend, given)
+    extractor = FeatureExtractor(lookup(job.config, key))
     for subset in ("train", "held_out", "dev"):
         listed = real_and_simulated(job.inputs, subset)
-        usable = [r for r in listed if extractor.settings.frames_in(int(r.seconds * extractor.sample_rate))]
+        usable = [
+            r for r in listed if extractor.label_frames.frames_in(int(r.seconds * extractor.sample_rate))
+        ]
         if not usable:
             if subset == "held_out":
                 continue
             raise UserError(f"The corpus gives no {subset} recordings. Check corpus.dir and corpus.exclude.")
-        extract = functools.partial(_extract, FeatureExtractor(job.config.frontend), job.out, subset)
+        extract = functools.partial(_extract, extractor, job.out, subset)
         recordings, total = [], None
         for recording, statistics in job.map(extract, usable, f"Features of {subset}"):
             recordings.append(recording)
-            total = total + statistics if total else statistics
+            total = total + statistics if total and statistics else statistics
         write_recordings(job.out / subset, recordings)
         say(
             f"  {subset}: {len(usable)} recordings; {len(listed) - len(usable)} shorter than a frame left out"
         )
         if subset == "train":
-            FeatureExtractor(job.config.frontend, given or total).save(job.out)
+            extractor.with_cmvn(given or total).save(job.out)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from frametk.data.acoustics import Noises, Rooms
-from frametk.detection.classifier import Classifier
+from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.settings import Frames
 from frametk.detection.task import FrameTask, OverlapTask
 from frametk.errors import UserError
@@ -71,7 +71,7 @@ def _train(
 
 def train_overlap(job: Job) -> None:
     assert job.config.osd
-    labels = list(OverlapTask.LABELS)
+    labels = list(OVERLAP_LABELS)
     _train(job, job.config.osd, OverlapTask, _stored_sets(job), labels, exclusive=False, background=True)
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from frametk.data.arrays import ArrayFile, array_path, open_array, write_rows
+from frametk.audio import audio_info
+from frametk.data.arrays import array_path, open_array, write_rows
 from frametk.data.corpus import Recording
 from frametk.data.labels import frame_activity
 from frametk.data.lists import read_recordings
@@ -15,7 +16,7 @@ from frametk.files import write_json, write_text
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.models.powerset import PowerSet, power_set
 from frametk.progress import say
-from frametk.timeline import FrameGrid, labels_of
+from frametk.timeline import labels_of
 
 
 def _write_power_set_table(path: Path, coding: PowerSet, training: Iterable[np.ndarray]) -> None:
@@ -41,12 +42,13 @@ def _write_power_set_table(path: Path, coding: PowerSet, training: Iterable[np.n
 
 
 def _write_activity(
-    job: Job, grid: FrameGrid, classes: list[str] | None, subset: str, recording: Recording
+    job: Job, extractor: FeatureExtractor, classes: list[str] | None, subset: str, recording: Recording
 ) -> None:
     """A column a speaker of this recording, or a column for each of the corpus's `classes`."""
     columns = labels_of(recording.turns) if classes is None else classes
     turns = [turn for turn in recording.turns if turn.label in columns]
-    frames = len(ArrayFile(array_path(job.inputs["features"], subset, recording.id)))
+    samples = round(audio_info(recording.audio).seconds * extractor.sample_rate)
+    frames, grid = extractor.label_frames.frames_in(samples), extractor.label_frames.grid
 
     def activity(rows: slice) -> np.ndarray:
         return frame_activity(
@@ -58,9 +60,9 @@ def _write_activity(
 
 def _write_all(job: Job, classes: list[str] | None) -> None:
     features = job.inputs["features"]
-    grid = FeatureExtractor.load(features).grid
+    extractor = FeatureExtractor.load(features, trust_code=True)
     for subset in ("train", "held_out", "dev"):
-        write = functools.partial(_write_activity, job, grid, classes, subset)
+        write = functools.partial(_write_activity, job, extractor, classes, subset)
         list(job.map(write, read_recordings(features / subset), f"Labels of {subset}"))
 
 
@@ -78,7 +80,7 @@ def by_speaker(job: Job) -> None:
 def by_speaker_with_power_set(job: Job) -> None:
     by_speaker(job)
     features, size = job.inputs["features"], job.config.power_set
-    grid = FeatureExtractor.load(features).grid
+    grid = FeatureExtractor.load(features, trust_code=True).label_frames.grid
     stored = (
         (r, open_array(array_path(job.out, "train", r.id))) for r in read_recordings(features / "train")
     )

@@ -6,16 +6,21 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+import torch
 from pydantic import PydanticUserError
 
 from frametk import parts
 from frametk.detection.settings import Frames
 from frametk.errors import UserError
 from frametk.experiment.planning import listed
-from frametk.experiment.schema import as_plain, flatten
+from frametk.experiment.schema import as_plain, lookup
 from frametk.files import read_json
+from frametk.frontend.base import FrontEnd
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.settings import PartSettings, as_dict, waveform_at
+from frametk.frontend.streaming import StreamingExtractor
 from frametk.models.device import choose_device
 from frametk.models.frame_model import FrameModel
 from frametk.models.network import Network, Shape, build_network, load_network
@@ -30,6 +35,7 @@ from frametk.speaker.settings import Speaker
 from frametk.training import processes
 from frametk.training.settings import Training
 from frametk.validation import checked, unknown_setting
+from frametk.workflows.common import frontend_key
 from frametk.workflows.steps.training import check_training
 
 
@@ -56,12 +62,43 @@ def _check_parts(tree: Any, key: str) -> None:
         return
     if "_target_" in tree:
         try:
-            part = parts.find(tree["_target_"], Network if key.endswith(".model") else object)
+            base = Network if key.endswith(".model") else FrontEnd if key.endswith("frontend") else object
+            part = parts.find(tree["_target_"], base)
         except UserError as error:
             raise UserError(f"{key}: {error}") from error
         _check_arguments(key, tree, part)
     for name, value in tree.items():
         _check_parts(value, f"{key}.{name}".lstrip("."))
+
+
+def _check_frontend_is_used(config: Config) -> None:
+    models = {name: own for name in ("osd", "events", "speaker") if (own := getattr(config, name, None))}
+    unused = [own.frontend or getattr(own, "is_given", False) for own in models.values()]
+    is_on_samples = [own.frontend == waveform_at(config.frontend.sample_rate) for own in models.values()]
+    if isinstance(config.frontend, PartSettings) and all(unused) and any(is_on_samples):
+        raise UserError(
+            f"No model here would use the front end {config.frontend['_target_']}. Choose a network on features, "
+            f"as with {list(models)[is_on_samples.index(True)]}/model=convnet."
+        )
+
+
+def _extractor(config: Config, section: str) -> FeatureExtractor:
+    """A model's, tried on noise and then silence, whole and in pieces."""
+    key = frontend_key(config, section)
+    samples = np.random.default_rng(0).normal(0, 0.1, 3 * lookup(config, key).sample_rate).astype(np.float32)
+    samples[len(samples) // 2 :] = 0
+    try:
+        extractor = FeatureExtractor(lookup(config, key))
+        whole, stream = extractor(samples), StreamingExtractor(extractor)
+        pieces = torch.cat([*map(stream.accept, np.array_split(samples, 3)), stream.finish()])
+    except (ValueError, TypeError, RuntimeError, ZeroDivisionError, AttributeError) as error:
+        raise UserError(f"{key} cannot run ({error}). Check its settings and its code.") from error
+    if not extractor.front_end.reach_samples and not pieces.allclose(whole, 1e-2, 1e-2 * whole.std().item()):
+        raise UserError(
+            f"The frames of {type(extractor.front_end).__name__} depend on more than their own samples, so they "
+            "would differ between training and use. State how far they look in reach_samples."
+        )
+    return extractor.with_cmvn(Cmvn.load(config.cmvn_file) if config.cmvn_file else None)
 
 
 def check_common(config: Config) -> None:
@@ -74,9 +111,10 @@ def check_common(config: Config) -> None:
     _check_parts(as_plain(config), "")
     if config.start_from:
         read_manifest(config.start_from)
+    _check_frontend_is_used(config)
 
 
-def _new_network(config: Config, key: str, spec: Spec) -> Network:
+def _new_network(key: str, spec: Spec, extractor: FeatureExtractor) -> Network:
     if "_target_" not in spec:
         raise UserError(f"{key}._target_ needs a value. Set it in the model's YAML.")
     is_ours = "." not in spec["_target_"]
@@ -84,7 +122,7 @@ def _new_network(config: Config, key: str, spec: Spec) -> Network:
         if is_ours and any(isinstance(own, int | float) and own < 0 for own in listed(value)):
             raise UserError(f"{key}.{name} is {value}, but must not be negative.")
     try:
-        return build_network(spec, Shape.of(FeatureExtractor(config.frontend), outputs=3))
+        return build_network(spec, Shape.of(extractor, outputs=3))
     except (ValueError, TypeError, RuntimeError, ZeroDivisionError) as error:
         raise UserError(f"{key} cannot be built ({error}). Check its settings.") from error
 
@@ -99,7 +137,9 @@ def _network(config: Config, key: str, part: str, settings: Training) -> Network
             f"start_from: {packed} has no {part} network. Give a model from a recipe of this kind."
         )
     else:
-        network = _new_network(config, f"{key}.model", settings.model)
+        network = _new_network(
+            f"{key}.model", settings.model, _extractor(config, "speaker" if part == "sond" else key)
+        )
     if isinstance(network, SondNetwork) != (part == "sond"):
         raise UserError(
             f"{key}.model cannot be a {type(network).__name__}. Choose another, with {key}/model=NAME."
@@ -108,8 +148,11 @@ def _network(config: Config, key: str, part: str, settings: Training) -> Network
 
 
 def _check_frame_model(config: Config, key: str, part: str, settings: Training) -> Network:
-    extractor = FeatureExtractor(config.frontend, Cmvn.load(config.cmvn_file) if config.cmvn_file else None)
     network = _network(config, key, part, settings)
+    if config.start_from and part == "speaker":  # which keeps its front end
+        extractor = FeatureExtractor.load(config.start_from / part, config.runtime.trust_code)
+    else:
+        extractor = _extractor(config, key)
     seconds = FrameModel(network, extractor, 1.0).shortest_samples / extractor.sample_rate
     if settings.train.chunk_seconds < seconds:
         raise UserError(f"{key}.train.chunk_seconds must be at least {seconds:g} for this network.")
@@ -132,10 +175,16 @@ def check_embedder(config: Config, speaker: Speaker) -> None:
 def check_detector(config: Config, key: str, settings: Frames) -> None:
     if packed := config.start_from:
         _network(config, key, "frames", settings)  # first, since a model of another kind has no frontend.json
-        stored, own = flatten(read_json(packed / "frontend.json")), flatten(as_plain(config.frontend))
-        if changes := [
-            f"frontend.{name}={value}" for name, value in stored.items() if own.get(name) != value
-        ]:
+        name = frontend_key(config, key)
+        stored, own = read_json(packed / "frontend.json"), as_dict(lookup(config, name))
+        if stored.get("_target_") != own.get("_target_"):
+            raise UserError(
+                f"start_from: {packed} was trained on the front end {stored.get('_target_') or stored['kind']}. "
+                f"Choose that, with {name.replace('.', '/')}=NAME."
+            )
+        if own.get("_target_") == "waveform" and own["sample_rate"] == config.frontend.sample_rate:
+            name = "frontend"  # which gave it its rate
+        if changes := [f"{name}.{each}={value}" for each, value in stored.items() if own.get(each) != value]:
             raise UserError(f"start_from: {packed} was trained on other features. Add {' '.join(changes)}.")
     network = _check_frame_model(config, key, "frames", settings)
     if not packed and type(network).load_pretrained is Network.load_pretrained:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from frametk.audio import read_audio
 from frametk.data.corpus import Utterance
@@ -18,7 +17,8 @@ from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json
 from frametk.models.device import choose_device
-from frametk.packing.packed import Pauses, SpeakerModel, load_embedder
+from frametk.models.threads import threads
+from frametk.packing.packed import Pauses, SpeakerModel
 from frametk.progress import track
 from frametk.scoring.schema import Identified
 from frametk.scoring.verification import ScoredTrials, all_pairs
@@ -26,6 +26,7 @@ from frametk.speaker.embedder import Embedder, NetworkEmbedder, embed_excerpts, 
 from frametk.speaker.filters import inspect_filters
 from frametk.speaker.gallery import Gallery, profile_of
 from frametk.speaker.settings import Verification
+from frametk.speaker.stored import load_embedder
 
 _ENROLMENT_SECONDS = 60.0  # of each speaker; more changes a profile little
 _INSPECTED_VOICES = 60
@@ -123,11 +124,10 @@ def _describe(job: Job, embedder: Embedder, dev: Sequence[Voice], trained_on: in
     write_json(job.out / "description.json", description)
 
 
-def run(job: Job) -> None:
+def _recognise(job: Job) -> None:
     identification, verification = job.config.identification, job.config.verification
     trimming = job.config.voices
     assert identification and trimming
-    torch.set_num_threads(job.jobs)
     device = choose_device(job.config.runtime.device)
     embedder = load_embedder(job.inputs["speaker"] / "model", device, trust_code=True)
     names = ("train", "dev", "test", "known_dev", "known_test")
@@ -155,3 +155,8 @@ def run(job: Job) -> None:
             folder.mkdir(parents=True, exist_ok=True)
             np.savez(folder / "trials.npz", **trials._asdict())
     _describe(job, embedder, voices["known_dev"] + voices["dev"] or voices["train"], len(closed_set.names))
+
+
+def run(job: Job) -> None:
+    with threads(job.jobs):
+        _recognise(job)

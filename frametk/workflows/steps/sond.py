@@ -5,7 +5,7 @@ from typing import cast
 
 import torch
 
-from frametk.detection.task import OverlapTask
+from frametk.detection.classifier import OVERLAP_LABELS
 from frametk.diarization.sond.meetings import Meeting
 from frametk.diarization.sond.model import SondModel
 from frametk.diarization.sond.task import SondTask
@@ -14,8 +14,8 @@ from frametk.experiment.experiment import Job
 from frametk.files import read_json
 from frametk.models.network import Shape
 from frametk.models.sond_base import SondNetwork
-from frametk.packing.packed import load_embedder
 from frametk.speaker.embedder import NetworkEmbedder
+from frametk.speaker.stored import load_embedder
 from frametk.training.chunks import StoredSet
 from frametk.workflows.steps.training import Start, start, train
 
@@ -39,7 +39,7 @@ def run(job: Job) -> None:
     settings, size = job.config.sond, job.config.power_set
     assert settings and size
     embedder = load_embedder(job.inputs["speaker"] / "model", torch.device("cpu"), trust_code=True)
-    shape = Shape.of(embedder.extractor, len(OverlapTask.LABELS))
+    shape = Shape.of(embedder.extractor, len(OVERLAP_LABELS))
     own = embedder if isinstance(embedder, NetworkEmbedder) else None
     begun = start(job, "sond", settings, shape, encoder=own.network if own else None)
     network = cast(SondNetwork, begun.network)

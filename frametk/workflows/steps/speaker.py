@@ -15,11 +15,11 @@ _WINDOW_SECONDS = 10.0
 def run(job: Job) -> None:
     settings = job.config.speaker
     assert settings
-    extractor = FeatureExtractor.load(job.inputs["voice_cmvn"])
+    extractor = FeatureExtractor.load(job.inputs["voice_cmvn"], trust_code=True)
     begun = start(job, "speaker", settings, Shape.of(extractor))
-    model = NetworkEmbedder(
-        begun.network, FeatureExtractor.load(begun.packed) if begun.packed else extractor, _WINDOW_SECONDS
-    )
+    if begun.packed:
+        extractor = FeatureExtractor.load(begun.packed, job.config.runtime.trust_code)
+    model = NetworkEmbedder(begun.network, extractor, _WINDOW_SECONDS)
     rate, prepared = model.extractor.sample_rate, job.inputs["prepare"]
     voices = SpeakerSets(
         *(load_voices(job.inputs["voices"] / name, rate) for name in ("train", "dev", "known_dev"))

@@ -9,8 +9,9 @@ from typing import Any, cast
 import numpy as np
 import torch
 
+from frametk.detection.classifier import OVERLAP_LABELS
 from frametk.detection.settings import Frames
-from frametk.detection.task import OverlapTask, frame_criterion
+from frametk.detection.task import frame_criterion
 from frametk.diarization.sond.settings import Sond
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
@@ -40,7 +41,7 @@ def check_training(name: str, settings: Training, network: Network) -> None:
     """
     Optimisation(name, settings, network, network).rehearse()
     if name == "osd" and isinstance(settings, Frames):
-        frame_criterion(name, settings, softmax=False, weights=np.ones(len(OverlapTask.LABELS)))
+        frame_criterion(name, settings, softmax=False, weights=np.ones(len(OVERLAP_LABELS)))
     elif settings.criterion:
         criterion = build_criterion(name, settings.criterion)
         # SOND's classes vary from chunk to chunk. The others' depend on the corpus, so their tasks try it.

@@ -8,6 +8,7 @@ import torch
 from frametk.audio.levels import levelled
 from frametk.data.voices import Voice, load_voices
 from frametk.experiment.experiment import Job
+from frametk.experiment.schema import lookup
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 
@@ -20,11 +21,13 @@ def _statistics(extractor: FeatureExtractor, voice: Voice) -> Cmvn:
     return Cmvn.of(extractor.unnormalised(levelled(voice.read(0, _SECONDS_PER_VOICE * rate), rate)).numpy())
 
 
-def run(job: Job) -> None:
+def run(key: str, job: Job) -> None:
+    """`key` is that of the front end's settings."""
+    extractor, cmvn = FeatureExtractor(lookup(job.config, key)), None
     if job.config.cmvn_file:
         cmvn = Cmvn.load(job.config.cmvn_file)
-    else:
-        voices = load_voices(job.inputs["voices"] / "train", job.config.frontend.sample_rate)
-        measure = functools.partial(_statistics, FeatureExtractor(job.config.frontend))
+    elif extractor.front_end.takes_cmvn:
+        voices = load_voices(job.inputs["voices"] / "train", extractor.sample_rate)
+        measure = functools.partial(_statistics, extractor)
         cmvn = functools.reduce(operator.add, job.map(measure, voices, "CMVN of the voices"))
-    FeatureExtractor(job.config.frontend, cmvn).save(job.out)
+    extractor.with_cmvn(cmvn).save(job.out)
