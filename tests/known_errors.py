@@ -53,10 +53,12 @@ def run_stage_9(folder, systems, *overrides, regions=None, step=score.score_diar
     for name, output in systems.items():
         write_rttm(listed / f"{name}.rttm", output)
     packed = next(iter(systems))
-    write_json(
-        listed / "detected.json", {name: speech_and_overlap(own) for name, own in systems[packed].items()}
-    )
-    write_json(listed / "curves.json", {"speech": [[0.5, 1, 1, 1]], "overlap": []})
+    detected = {name: speech_and_overlap(own) for name, own in systems[packed].items()}
+    curves = {"speech": [[0.5, 1, 1, 1]], "overlap": []}
+    if step is score.score_events:  # the speakers are the classes, and all that is found is called A
+        detected, curves = {name: [(*t[:2], "A") for t in own] for name, own in detected.items()}, {"A": []}
+    write_json(listed / "detected.json", detected)
+    write_json(listed / "curves.json", curves)
     if regions:
         shutil.copytree(listed, decoded / "sets/test", ignore=shutil.ignore_patterns("regions.json", "uem"))
     made = {

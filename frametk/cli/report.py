@@ -14,7 +14,6 @@ from frametk.cli.scoring_options import (
     warn_of_unpaired,
 )
 from frametk.errors import UserError
-from frametk.files import write_text
 from frametk.progress import say
 
 _MOST_NAMES = 200  # of each kind of unpaired recording on the page; standard error has them all
@@ -28,7 +27,7 @@ def add_parser(commands: Any) -> None:
         "--audio",
         type=Path,
         metavar="DIR",
-        help="the recordings, for playable clips of the worst errors; without it the page holds no audio",
+        help="the recordings, for spectrograms of events and clips of the worst errors, which go in NAME-clips/",
     )
     parser.add_argument(
         "-o", "--output", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
@@ -95,23 +94,24 @@ def _playable(scored: ScoredFiles, folder: Path) -> tuple[dict[str, Path], dict[
 def _report(args: argparse.Namespace) -> int:
     from frametk.formats.rttm import recording_id
     from frametk.report.error_analysis import ErrorAnalysis
+    from frametk.report.event_errors import EventErrors
     from frametk.report.headline import interval_caveat
     from frametk.report.protocol import INTERVALS, unpaired_warnings
     from frametk.report.provenance import provenance, provenance_section
-    from frametk.report.render import as_html, is_report
+    from frametk.report.render import clips_folder, require_free, write_html
     from frametk.report.tables import Section
     from frametk.scoring.error_map import error_maps
     from frametk.scoring.recordings import scored_regions
 
     output = args.output / "report.html" if args.output.is_dir() else args.output
-    if output.exists() and not (output.is_file() and is_report(output)):
-        raise UserError(f"{output} exists, and is not a report of frametk's. Choose another file with -o.")
+    require_free(output, with_clips=bool(args.audio))
     reference, hypothesis, uem, scores = scored = score_with_tolerance(args, args.hypothesis)
     warn_of_unpaired(scores)
     audio, durations = _playable(scored, args.audio) if args.audio else ({}, {})
     regions = scored_regions(reference, hypothesis, uem, args.region)
     maps = error_maps(reference, hypothesis, regions, args.collar, args.skip_overlap, by_name=args.events)
-    analysis, summary = ErrorAnalysis(maps, audio, durations), summary_of(args, scores)
+    events = EventErrors(reference, hypothesis, uem, args.tolerance) if args.events else None
+    analysis, summary = ErrorAnalysis(maps, audio, durations, events=events), summary_of(args, scores)
 
     note = args.note or "The files do not say what the system was tuned on, or whether it had oracle inputs."
     sentences = [f"{len(maps)} recording{'s' * (len(maps) != 1)}.", interval_caveat(len(maps))]
@@ -125,7 +125,7 @@ def _report(args: argparse.Namespace) -> int:
         Section(title, " ".join(sentences), [], headline=summary.headline(), parts=parts),
         provenance_section(provenance()),
     ]
-    write_text(output, as_html(sections, output.parent))
+    clips = write_html(output, sections)
     print(analysis.finding())
-    say(f"Wrote {output}" + (", which holds clips of the audio" if audio else ""))
+    say(f"Wrote {output}" + (f", and its clips in {clips_folder(output)}" if clips else ""))
     return 0

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from frametk.report.clips import mp3_clip
+from frametk.report.event_errors import EventErrors
 from frametk.report.headline import number
 from frametk.report.tables import Section, Table
 from frametk.report.timelines import Timeline, clock, draw_timeline
@@ -15,7 +16,7 @@ from frametk.scoring.breakdown import STRETCH_SECONDS, Stretch, break_down, tota
 from frametk.scoring.der import DiarizationErrors
 from frametk.scoring.error_map import ErrorMap
 
-PAGE_BYTES = 12_000_000  # for the clips and timelines of all sets, which leaves 8 MB for tables and plots
+PAGE_BYTES = 12_000_000  # for the timelines of all sets, which leaves 8 MB for tables and pictures
 _EXAMPLES = 3  # of each cause
 _MOST_TABLE_ROWS = 100
 _MOST_TIMELINES = 50
@@ -88,10 +89,11 @@ class ErrorAnalysis:
     audio: Mapping[str, Path] = field(default_factory=dict)  # of the recordings that may be played
     durations: Mapping[str, float] = field(default_factory=dict)  # where they are known
     bytes_left: int = PAGE_BYTES
+    events: EventErrors | None = None  # where events are counted, this leads and the errors in time follow
 
     @cached_property
     def breakdown(self) -> dict[str, Any]:
-        return break_down(self.maps.values())
+        return break_down(self.maps.values()) | ({"events": self.events.counts} if self.events else {})
 
     @cached_property
     def _total(self) -> DiarizationErrors:
@@ -113,6 +115,8 @@ class ErrorAnalysis:
         return _percent(seconds, self._total.scored_seconds)
 
     def finding(self) -> str:
+        if self.events:
+            return self.events.finding()
         if not self._total.wrong_seconds:
             return "There are no errors."
         if not self._total.scored_seconds:
@@ -173,7 +177,7 @@ class ErrorAnalysis:
         seconds = astuple(self._total)[1:]
         rows = [[name, self._points(own), f"{own:.1f}"] for name, own in zip(_TYPES, seconds, strict=True)]
         bars = [[own * (name == row[0]) for name, own in zip(_TYPES, seconds, strict=True)] for row in rows]
-        text = f"Of {self._total.scored_seconds:,.0f} s of scored {self._words.time}."
+        text = f"Of {self._total.scored_seconds:,.1f} s of scored {self._words.time}. A point is 1% of that."
         return Section("By type", text, [Table(["type", "points", "seconds"], rows, bars=bars)], narrow=True)
 
     def _grouped(self, header: str, groups: Sequence[tuple[str, DiarizationErrors]]) -> Table:
@@ -207,7 +211,8 @@ class ErrorAnalysis:
                 for name, own in self.breakdown[key].items()
                 if any(own.values())
             ]
-            sections.append(Section(title, text, [self._grouped(header, groups)], narrow=True))
+            if len(groups) > 1:
+                sections.append(Section(title, text, [self._grouped(header, groups)], narrow=True))
         return sections
 
     def _whole_timeline(self, name: str) -> Timeline:
@@ -243,4 +248,5 @@ class ErrorAnalysis:
 
     def sections(self, scores: Section, remark: str = "") -> list[Section]:
         """The causes with a remark on them, the caller's scores, then the details. This spends `bytes_left`."""
-        return [self._causes(remark), scores, self._by_type(), *self._groupings(), *self._recordings()]
+        causes = self.events.section(self.audio) if self.events else self._causes(remark)
+        return [causes, scores, self._by_type(), *self._groupings(), *self._recordings()]

@@ -70,7 +70,7 @@ def _timelines(
 
 def _durations(reference: Events, detected: Events, labels: Sequence[str]) -> Figure:
     def lengths(events: Events, label: str) -> list[float]:
-        return [max(e.end - e.start, 0.01) for own in events.values() for e in own if e.label == label]
+        return [max(e.end - e.start, 0.0001) for own in events.values() for e in own if e.label == label]
 
     shown = sorted(labels, key=lambda label: -len(lengths(reference, label)))[:_MOST_HISTOGRAMS]
     rows = max(1, -(-len(shown) // 3))

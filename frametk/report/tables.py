@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from frametk.report.headline import Figure
 
 if TYPE_CHECKING:
+    from frametk.report.close_ups import CloseUp
     from frametk.report.timelines import Timeline
 
 _LARGEST_MATRIX = 40
@@ -31,6 +32,7 @@ class Section:
     # Only the page shows the rest.
     finding: str = ""  # a sentence that stands out
     timelines: list["Timeline"] = field(default_factory=list)
+    close_ups: list["CloseUp"] = field(default_factory=list)
     parts: list["Section"] = field(default_factory=list)  # subsections
     folded: bool | None = None  # whether it starts closed; None for one that cannot be closed
     narrow: bool = False  # it fits beside another

@@ -11,7 +11,30 @@ _MOST_ROWS = 24
 _COLUMNS_PER_SECOND = 100
 _MOST_COLUMNS = 20_000  # which bounds a timeline's size, however many turns it has
 _ZOOMED_PIXELS_PER_SECOND = 25
-_TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
+_TICK_SECONDS = (
+    0.001,
+    0.002,
+    0.005,
+    0.01,
+    0.02,
+    0.05,
+    0.1,
+    0.2,
+    0.5,
+    1,
+    2,
+    5,
+    10,
+    15,
+    30,
+    60,
+    120,
+    300,
+    600,
+    900,
+    1800,
+    3600,
+)
 
 Tick = tuple[float, str]  # its place in percent of the width, and its label
 
@@ -36,19 +59,22 @@ class Timeline:
         """About how many bytes it adds to the page."""
         names = sum(40 + 12 * len(name or "") for row in self.names for name in row)  # escaped, and twice
         drawing = sum(map(len, self.paths.values())) + 50 * len(self.zoomed_ticks)
-        return 1000 + 6 * len(self.caption) + names + drawing + len(self.clip) * 4 // 3
+        return 1000 + 6 * len(self.caption) + names + drawing
 
 
-def clock(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+def clock(seconds: float, decimals: int = 0) -> str:
+    whole, milliseconds = divmod(round(seconds * 1000), 1000)
+    minutes, second = divmod(whole, 60)
+    text = f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+    return f"{text}.{milliseconds:03}"[: len(text) + 1 + decimals].rstrip(".")
 
 
-def _ticks(start: float, end: float, most: float) -> list[Tick]:
+def ticks(start: float, end: float, most: float) -> list[Tick]:
     least = (end - start) / most
     step = next((step for step in _TICK_SECONDS if step >= least), 3600 * math.ceil(least / 3600))
-    times = range(step * math.ceil(start / step), math.ceil(end), step)
-    places = [(round(100 * (time - start) / (end - start), 3), clock(time)) for time in times]
+    times = (step * number for number in range(math.ceil(start / step), math.ceil(end / step)))
+    decimals = max(0, -math.floor(math.log10(step)))
+    places = [(round(100 * (time - start) / (end - start), 3), clock(time, decimals)) for time in times]
     return [(place, label) for place, label in places if place < 100 - 50 / most]  # room for the last label
 
 
@@ -80,7 +106,7 @@ def draw_timeline(errors: ErrorMap, start: float, end: float, caption: str) -> T
         names=[(true.name if true else None, found.name if found else None) for true, found in rows],
         rows_left_out=len(present) - len(rows),
         paths={Outcome(outcome).name.lower(): "".join(strokes[outcome]) for outcome in sorted(strokes)},
-        ticks=_ticks(start, end, 6),
+        ticks=ticks(start, end, 6),
         zoomed_pixels=zoomed_pixels,
-        zoomed_ticks=_ticks(start, end, zoomed_pixels / 100) if zoomed_pixels else [],
+        zoomed_ticks=ticks(start, end, zoomed_pixels / 100) if zoomed_pixels else [],
     )

@@ -53,7 +53,7 @@ def _collar(seconds: float, tolerance_seconds: float | None) -> float:
     return min(_COLLAR_SECONDS, round(_SHARE * seconds, 9)) or _COLLAR_SECONDS
 
 
-def is_on_time(true: Span, found: Span, tolerance_seconds: float | None) -> bool:
+def _is_on_time(true: Span, found: Span, tolerance_seconds: float | None) -> bool:
     collar = _collar(seconds := true[1] - true[0], tolerance_seconds)
     return abs(found[0] - true[0]) <= collar and abs(found[1] - true[1]) <= max(collar, _SHARE * seconds)
 
@@ -75,7 +75,7 @@ def _segments(spans: Sequence[Span]) -> list[Span]:
     return [(start // _SEGMENT_SECONDS, -(-end // _SEGMENT_SECONDS)) for start, end in spans]
 
 
-def _matches(
+def matches(
     reference: Sequence[Span], hypothesis: Sequence[Span], tolerance_seconds: float | None
 ) -> dict[int, int]:
     """The largest one-to-one matching of one class's sorted events, from true to detected indices."""
@@ -84,7 +84,9 @@ def _matches(
         # A wide window, so that rounding never decides a case differently from the exact test.
         reach = 2 * _collar(true[1] - true[0], tolerance_seconds) + 1e-6
         near = range(*(bisect_left(hypothesis, (true[0] + side,)) for side in (-reach, reach)))
-        candidates.append([index for index in near if is_on_time(true, hypothesis[index], tolerance_seconds)])
+        candidates.append(
+            [index for index in near if _is_on_time(true, hypothesis[index], tolerance_seconds)]
+        )
     columns = list(chain.from_iterable(candidates))
     if len(set(columns)) == len(columns):  # no detection fits two events, as is usual
         return {row: own[0] for row, own in enumerate(candidates) if own}
@@ -97,7 +99,7 @@ def _matches(
 def _matched_counts(
     reference: Sequence[Span], hypothesis: Sequence[Span], tolerance_seconds: float | None
 ) -> DetectionCounts:
-    hits = len(_matches(reference, hypothesis, tolerance_seconds))
+    hits = len(matches(reference, hypothesis, tolerance_seconds))
     return DetectionCounts(float(hits), float(len(hypothesis) - hits), float(len(reference) - hits))
 
 

@@ -62,7 +62,7 @@ SIMULATE = Step(
     ("simulate", "seed", "frontend.sample_rate", "corpus.encoding"),
 )
 PACK = Step(10, "pack", work("pack.run"), 1, ("decode",), publishes=("model",))
-RESULTS = ("results.json", "RESULTS.md", "report.html", "plots")
+RESULTS = ("results.json", "RESULTS.md", "report.html", "report-clips", "plots")
 
 
 def training_keys(config: Config) -> tuple[str, ...]:
@@ -157,7 +157,7 @@ def decoding(config: Config, section: str, function: str, *reads: str) -> Step:
 
 
 def scoring(function: str, *reads: str) -> Step:
-    return Step(9, "score", work(function), 3, ("decode",), ("report", *reads), publishes=RESULTS)
+    return Step(9, "score", work(function), 4, ("decode",), ("report", *reads), publishes=RESULTS)
 
 
 def require_starting_model(config: Config) -> None:

@@ -24,14 +24,15 @@ def browser():
 
 @pytest.fixture
 def show(browser):
-    """Opens a file with every fold open, and fails if it logs an error or asks for anything outside itself."""
+    """Opens a file with every fold open, and fails if it logs an error or asks for anything outside its folder."""
     problems, page = [], browser.new_page()
     page.on("pageerror", problems.append)
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
 
     def open_file(path, viewport=LAPTOP):
         page.on(
-            "request", lambda own: own.url.startswith(("data:", path.as_uri())) or problems.append(own.url)
+            "request",
+            lambda own: own.url.startswith(("data:", path.parent.as_uri())) or problems.append(own.url),
         )
         page.set_viewport_size(viewport)
         page.goto(path.as_uri())
@@ -74,6 +75,28 @@ def test_a_miss_is_drawn_where_it_is_and_a_click_plays_it(show, report):
     assert example.locator("audio").evaluate("clip => clip.played.start(0)") == pytest.approx(4, abs=0.1)
     tracks, playhead = (example.locator(name).bounding_box() for name in (".tracks", ".playhead"))
     assert playhead["x"] > tracks["x"] + 0.45 * tracks["width"]
+
+
+def test_the_page_sent_alone_shows_no_dead_player(browser, report, tmp_path):
+    page = browser.new_page()
+    page.goto(shutil.copy(report, tmp_path / "sent.html").as_uri())
+    page.wait_for_function("() => !document.querySelector('audio, .playhead')")
+    assert page.locator("figcaption").count() == 6
+
+
+def test_close_ups_fit_a_phone_and_play_from_a_folder_of_any_name(show, frametk, tmp_path):
+    name = MARKUP.replace("\t", "_")
+    write_meeting(tmp_path / "a.wav", reference_of(0))
+    write_rttm(tmp_path / "ref.rttm", {"a": [Turn(1, 2, name), Turn(2.1, 3, name)]})
+    write_rttm(tmp_path / "hyp.rttm", {"a": [Turn(1, 3, name)]})
+    frametk("report", "ref.rttm", "hyp.rttm", "--events", "--audio", ".", "-o", "50% #1?.html", cwd=tmp_path)
+
+    page = show(tmp_path / "50% #1?.html", PHONE)
+    assert page.locator("b.merged").all_text_contents() == [name] * 3
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [600]
+    assert not overflows(page, "html")
+    page.locator(".spectrogram").click()
+    page.wait_for_function("() => document.querySelector('audio').currentTime > 2.5")
 
 
 def test_hostile_names_stay_text_and_long_recordings_zoom(show, frametk, tmp_path):

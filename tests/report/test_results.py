@@ -54,7 +54,11 @@ def test_results_carry_their_headline_protocol_and_provenance(tmp_path, monkeypa
             assert phrase in text
         assert str(tmp_path) not in text
     assert "With oracle profiles, the DER changes by -20.51 (" in page
-    assert "This page holds audio: 6 short clips" in page
+    assert "data:audio" not in page
+    assert sorted(out / name for name in set(re.findall('<audio .*?src="(.*?)"', page))) == sorted(
+        out.glob("report-clips/*.mp3")
+    )
+    assert page.count("<audio") == 6
     assert page.count("data:image/svg+xml") == 2  # the training curves
 
 
@@ -114,11 +118,30 @@ def test_a_diarizer_without_sond_is_scored_and_compared_with_one_that_has_it(tmp
     assert re.search(r"DER % .* -20\.51 .* B \|", frametk("compare", without, with_sond).out)
 
 
+@pytest.mark.parametrize(("tolerance", "hits"), [("null", 0), ("0.5", 6)])
+def test_events_are_scored_with_the_tolerance_that_the_results_state(tmp_path, tolerance, hits):
+    out = run_stage_9(tmp_path, SYSTEMS, f"report.tolerance_seconds={tolerance}", step=score.score_events)
+    results = json.loads((out / "results.json").read_text())
+    scores = results["sets"]["dev"]
+    assert scores["overall"]["event_f1"] == pytest.approx(2 * hits / 18)
+    assert scores["protocol"]["collar_seconds"] == (0.5 if hits else 0.2)
+    assert {own["name"]: own["value"] for own in results["headline"]["dev"]}["sequence error rate"] == 0.5
+    assert (scores["errors"]["events"]["missed"], scores["errors"]["events"]["mistimed"]) == (6, 6 - hits)
+    for name in ("RESULTS.md", "report.html"):
+        text = (out / name).read_text()
+        for phrase in (
+            "commonest error is missed",
+            "boundary recall",
+            f"tolerance is {0.5 if hits else 0.2} s",
+        ):
+            assert phrase in text
+
+
 def test_clips_can_be_switched_off(tmp_path):
     page = (run_stage_9(tmp_path, SYSTEMS, "report.clips=false") / "report.html").read_text()
     assert "Worst stretches: missed overlap" in page
     assert "This page holds no audio" in page
-    assert "data:audio" not in page
+    assert "<audio" not in page and not (tmp_path / "out/report-clips").exists()
 
 
 def test_many_classes_give_their_commonest_confusions_in_place_of_a_matrix():

@@ -1,4 +1,4 @@
-"""Stage 9: results.json, RESULTS.md, report.html and plots/, with one entry function for each workflow."""
+"""Stage 9: results.json, RESULTS.md, report.html, its clips and plots/, with one entry function for each workflow."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,11 +12,12 @@ from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json, write_text
 from frametk.formats.rttm import read_rttm
 from frametk.report.error_analysis import PAGE_BYTES, ErrorAnalysis
+from frametk.report.event_errors import EventErrors
 from frametk.report.headline import interval_caveat, number
 from frametk.report.plots import save_plots
 from frametk.report.protocol import INTERVALS, REGIONS, oracle_inputs
 from frametk.report.provenance import provenance_section
-from frametk.report.render import as_html, as_markdown
+from frametk.report.render import as_markdown, write_html
 from frametk.report.results import TrainingRun, Tuned, TunedSystems, new_results, read_as
 from frametk.report.summary import EventSummary, OverlapSummary, Summary, SystemsSummary, system_title
 from frametk.report.tables import Section
@@ -83,6 +84,7 @@ class _ScoredSet:
     sentence: str = ""  # for the set's opening
     remark: str = ""  # on the causes of its errors
     fold_plots: bool = False
+    events: EventErrors | None = None
 
 
 def _decoded_sets(job: Job, labels: Literal["speakers", "events"]) -> Iterator[_DecodedSet]:
@@ -102,7 +104,7 @@ def _write_results(job: Job, scored: Sequence[_ScoredSet], tuned: Tuned, system_
     for own in scored:
         data, summary, name = own.decoded, own.summary, own.decoded.folder.name
         audio = {recording.id: recording.audio for recording in data.recordings if job.config.report.clips}
-        analysis = ErrorAnalysis(own.errors, audio, data.seconds, PAGE_BYTES // len(scored))
+        analysis = ErrorAnalysis(own.errors, audio, data.seconds, PAGE_BYTES // len(scored), own.events)
         files = save_plots(plots, name, data.events, data.detected, data.seconds, data.curves, thresholds)
         sets[name] = {
             "description": data.description,
@@ -121,7 +123,8 @@ def _write_results(job: Job, scored: Sequence[_ScoredSet], tuned: Tuned, system_
         ]
         section = Section(name, " ".join(filter(None, sentences)), [], headline=summary.headline())
         tables = Section(summary.tables_title, "", summary.tables())
-        summaries.append(replace(section, tables=tables.tables, finding=analysis.finding()))
+        diagnosis = [own.events.table()] if own.events else []
+        summaries.append(replace(section, tables=diagnosis + tables.tables, finding=analysis.finding()))
         pictures = Section("The detector's plots", "", [], files, folded=own.fold_plots)
         pages.append(replace(section, parts=[*analysis.sections(tables, own.remark), pictures]))
 
@@ -136,7 +139,7 @@ def _write_results(job: Job, scored: Sequence[_ScoredSet], tuned: Tuned, system_
     # The test sets come last, where a terminal leaves them in view; on the page they come first.
     write_text(job.out / "RESULTS.md", as_markdown([opening, provenance, *summaries]))
     curves = [training_section(training, plots)] if training else []
-    write_text(job.out / "report.html", as_html([opening, *pages[1:], pages[0], *curves, provenance], plots))
+    write_html(job.out / "report.html", [opening, *pages[1:], pages[0], *curves, provenance])
 
 
 def _score_systems(data: _DecodedSet, tuned: TunedSystems, protocol: dict[str, Any]) -> _ScoredSet:
@@ -187,5 +190,8 @@ def score_events(job: Job) -> None:
     for data in _decoded_sets(job, "events"):
         seconds = number(data.scores["overall"]["median_onset_error_seconds"], 3)
         sentence = f"The median onset error is {seconds} s."
-        scored.append(_ScoredSet(data, EventSummary(data.scores), data.detector_errors(), sentence))
+        wrong = EventErrors(data.events, data.detected, data.uem, job.config.report.tolerance_seconds)
+        scored.append(
+            _ScoredSet(data, EventSummary(data.scores), data.detector_errors(), sentence, events=wrong)
+        )
     _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), _DETECTOR_STATEMENT)

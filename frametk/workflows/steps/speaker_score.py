@@ -7,7 +7,7 @@ import numpy as np
 
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json, write_text
-from frametk.report.render import as_html, as_markdown
+from frametk.report.render import as_markdown, write_html
 from frametk.report.results import SpeakerDescription, new_results, read_as
 from frametk.report.speakers import headline, speaker_sections, statement
 from frametk.scoring.identification import score_identification
@@ -39,4 +39,4 @@ def run(job: Job) -> None:
     sections = speaker_sections(results, job.out / "plots")
     write_json(job.out / "results.json", results)
     write_text(job.out / "RESULTS.md", as_markdown(sections))
-    write_text(job.out / "report.html", as_html(sections, job.out / "plots"))
+    write_html(job.out / "report.html", sections)
