@@ -12,6 +12,7 @@ test_meetings: []  # the same for test; each folder is a named test set
 exclude: []  # recordings, utterances or speakers to leave out
 encoding: null  # of the text files; null detects it
 time_unit: seconds  # of label tables: seconds, milliseconds or samples
+tier: null  # the tier of each TextGrid or .eaf that holds the labels, where they have several
 channel: null  # of the corpus's audio, counted from 1; null is the mean of all
 speaker_names: null  # global (a name is a person) or local (to a recording); null takes A or spk00 as local
 allow_shared_speakers: null  # true lets a person be in two splits, which flatters the scores

@@ -2,7 +2,7 @@
 
 import argparse
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,20 +12,13 @@ from frametk.errors import UserError
 from frametk.progress import say
 
 if TYPE_CHECKING:
-    from frametk.formats.textgrid import Kind
+    from frametk.formats.text import Kind
     from frametk.timeline import Turn
 
-_SUFFIXES = {
-    "rttm": ".rttm",
-    "textgrid": ".TextGrid",
-    "audacity": ".txt",
-    "csv": ".csv",
-    "ctm": ".ctm",
-    "json": ".json",
-}
+_FORMATS = ("rttm", "textgrid", "eaf", "raven", "audacity", "csv", "ctm", "json")
 _NAMING_RECORDINGS = ("rttm", "csv", "ctm")  # so one file can hold many
 _CMVN_FORMATS = ("kaldi", "funasr")
-_SHORTEST_SECONDS = {"rttm": 0.001, "textgrid": 1e-6}
+_SHORTEST_SECONDS = {"rttm": 0.001, "eaf": 0.001, "textgrid": 1e-6}
 
 
 def add_parser(commands: Any) -> None:
@@ -42,16 +35,16 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--format",
         type=str.lower,
-        choices=[*_SUFFIXES, *_CMVN_FORMATS],
+        choices=[*_FORMATS, *_CMVN_FORMATS],
         help="kaldi and funasr are for CMVN (default: by the output's extension)",
     )
     parser.add_argument(
         "--kind",
         choices=["speakers", "events"],
-        help="whether a TextGrid's labels are its tiers' names or its texts (default: speakers with RTTM)",
+        help="whether the labels of Praat and ELAN are the tiers' names or their texts (default: speakers with RTTM)",
     )
     parser.add_argument(
-        "--audio", type=Path, help="the recordings, so that each TextGrid is as long as its own"
+        "--audio", type=Path, help="the recordings, for a TextGrid's length, an .eaf's link or Raven's band"
     )
     add_reading_options(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
@@ -59,11 +52,18 @@ def add_parser(commands: Any) -> None:
 
 
 def _format_of(args: argparse.Namespace) -> str:
+    from frametk.formats.annotations import SUFFIXES
+
     if args.format:
         return str(args.format)
     if args.input.suffix.lower() == ".mvn" != args.output.suffix.lower():
         return "kaldi"
-    by_suffix = {suffix.lower(): name for name, suffix in _SUFFIXES.items()} | {".mvn": "funasr"}
+    if args.output.name.lower().endswith(".selections.txt"):
+        return "raven"
+    by_suffix = {suffix.lower(): name for name, suffix in SUFFIXES.items()} | {
+        ".txt": "audacity",
+        ".mvn": "funasr",
+    }
     if args.output.suffix.lower() not in by_suffix:
         raise UserError(f"{args.output} does not show the format. Add --format, such as --format textgrid.")
     return by_suffix[args.output.suffix.lower()]
@@ -84,17 +84,13 @@ def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["T
         encoding=args.encoding,
         time_unit=args.time_unit,
         sample_rate=args.sample_rate,
+        tier=args.tier,
     )
     files = list(walk_files(args.input)) if args.input.is_dir() else [args.input]
     if args.kind or file_format == "rttm" or any(map(is_rttm, files)):
         return read(args.kind or "speakers"), args.kind or "speakers"
-    events = read("events")
-    if any(file.suffix.lower() == ".textgrid" for file in files) and events != read("speakers"):
-        raise UserError(
-            f"In {args.input}, the labels could be the tiers' names or the intervals' texts. "
-            "Add --kind speakers for the names, or --kind events for the texts."
-        )
-    if file_format == "textgrid" and any(map(_overlaps_itself, events.values())):
+    events = read("events" if args.tier else None)
+    if file_format in ("textgrid", "eaf") and any(map(_overlaps_itself, events.values())):
         raise UserError(
             f"In {args.input}, a label overlaps itself, which no tier can hold. Add --kind speakers to join "
             "such turns, or --kind events to keep them apart on further tiers."
@@ -102,21 +98,21 @@ def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["T
     return events, "events"
 
 
-def _durations(audio: Path | None, turns: Mapping[str, Sequence["Turn"]]) -> dict[str, float]:
-    from frametk.audio import audio_info, find_audio
+def _audio_files(audio: Path, recordings: Collection[str]) -> dict[str, Path]:
+    from frametk.audio import find_audio
     from frametk.formats.rttm import recording_id
 
-    if audio is None:  # Praat opens no TextGrid without a length
-        return {name: max((turn.end for turn in own), default=0.0) or 1.0 for name, own in turns.items()}
     files = {recording_id(file): file for file in find_audio(audio)}
-    if missing := sorted(turns.keys() - files.keys()):
+    if missing := sorted(set(recordings) - files.keys()):
         raise UserError(f"{audio} has no audio for {', '.join(missing[:10])}. Add it, or leave --audio out.")
-    return {name: audio_info(files[name]).seconds for name in turns}
+    return {name: files[name] for name in recordings}
 
 
 def _targets(output: Path, file_format: str, recordings: Sequence[str]) -> dict[Path, list[str]]:
     """Each file to write, with the recordings that go in it."""
-    suffix = _SUFFIXES[file_format]
+    from frametk.formats.annotations import SUFFIXES
+
+    suffix = SUFFIXES[file_format]
     if output.suffix.lower() == suffix.lower() and not output.is_dir():
         if len(recordings) > 1 and file_format not in _NAMING_RECORDINGS:
             raise UserError(f"{output} can hold one recording, not {len(recordings)}. Give -o a folder.")
@@ -133,27 +129,26 @@ def _targets(output: Path, file_format: str, recordings: Sequence[str]) -> dict[
 
 
 def _annotation_writers(args: argparse.Namespace, file_format: str) -> dict[Path, Callable[[Path], None]]:
-    from frametk.formats.audacity import write_audacity
-    from frametk.formats.ctm import write_ctm
-    from frametk.formats.event_json import write_event_json
-    from frametk.formats.label_table import write_csv
-    from frametk.formats.rttm import write_rttm
-    from frametk.formats.textgrid import write_textgrid
+    from frametk.audio import audio_info
+    from frametk.files import write_text
+    from frametk.formats.annotations import annotation_text, recordings_text
 
     turns, kind = _read(args, file_format)
-    durations = _durations(args.audio, turns)
+    audio = _audio_files(args.audio, turns) if args.audio else {}
+    durations = {name: audio_info(file).seconds for name, file in audio.items()}
     shortest = _SHORTEST_SECONDS.get(file_format, 0.0)
     if points := sum(turn.end - turn.start < shortest - 1e-9 for own in turns.values() for turn in own):
         say(f"{points} label(s) have no length, which {file_format} cannot hold. Audacity and CSV can.")
 
     def write(names: Sequence[str], path: Path) -> None:
         if file_format in _NAMING_RECORDINGS:
-            writer = {"rttm": write_rttm, "csv": write_csv, "ctm": write_ctm}[file_format]
-            writer(path, {name: turns[name] for name in names})
-        elif file_format == "textgrid":
-            write_textgrid(path, turns[names[0]], durations[names[0]], kind)
+            text = recordings_text(path, {name: turns[name] for name in names}, file_format)
         else:
-            (write_audacity if file_format == "audacity" else write_event_json)(path, turns[names[0]])
+            own = turns[name := names[0]]
+            # Praat opens no TextGrid without a length.
+            seconds = durations.get(name) or max((turn.end for turn in own), default=0.0) or 1.0
+            text = annotation_text(name, own, seconds, file_format, kind, audio=audio.get(name))
+        write_text(path, text)
 
     targets = _targets(args.output, file_format, list(turns))
     empty = [name for names in targets.values() if len(names) > 1 for name in names if not turns[name]]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from frametk.cli.options import add_model_command, add_output, add_running, bounded, load_model
+from frametk.cli.scoring_options import add_reading_options
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import ENCODINGS
 
@@ -53,7 +54,7 @@ def _add_diarize(commands: Any) -> None:
     diarize = add_model_command(
         commands, "diarize", "who spoke when", "[-o DIR] [OPTION...]", _DIARIZE_EXAMPLES
     )
-    _add_labels_output(diarize, ("rttm", "textgrid", "audacity"))
+    _add_labels_output(diarize, ("rttm", "textgrid", "audacity", "eaf"))
     known = diarize.add_argument_group("what you know about the recordings")
     count = known.add_mutually_exclusive_group()
     count.add_argument("--num-speakers", type=bounded(int, 1), metavar="N", help="how many people speak")
@@ -67,6 +68,7 @@ def _add_diarize(commands: Any) -> None:
     known.add_argument(
         "--speech", type=Path, metavar="RTTM", help="a file or folder whose turns say where speech is"
     )
+    add_reading_options(known, units=False)
     known.add_argument(
         "--enroll", type=Path, metavar="DIR", help="people to name: a folder or a file named after each"
     )
@@ -83,7 +85,7 @@ def _add_diarize(commands: Any) -> None:
 def _add_detect(commands: Any) -> None:
     summary = "timed sound events, or speech and overlap"
     detect = add_model_command(commands, "detect", summary, "[-o DIR] [OPTION...]", _DETECT_EXAMPLES)
-    _add_labels_output(detect, ("json", "textgrid", "audacity"))
+    _add_labels_output(detect, ("json", "textgrid", "audacity", "csv", "raven", "eaf"))
     detect.add_argument(
         "--window",
         type=bounded(float, 0.25, 600),
@@ -135,7 +137,9 @@ def _given_turns(args: argparse.Namespace) -> Callable[[str], "Given"]:
     from frametk.formats.annotations import read_annotations
 
     paths = {key: path for key in ("speech", "first_pass") if (path := getattr(args, key))}
-    turns = {key: read_annotations(path, "speakers") for key, path in paths.items()}
+    turns = {
+        key: read_annotations(path, "speakers", args.encoding, tier=args.tier) for key, path in paths.items()
+    }
 
     def of(recording: str) -> "Given":
         for key, path in paths.items():
@@ -169,7 +173,7 @@ def _diarize(args: argparse.Namespace) -> int:
         enrolled = model.enroll(args.enroll) if args.enroll else None
         common: dict[str, Any] = options | {"channel": args.channel, "enrolled": enrolled}
         return model.fingerprint, lambda audio, given: diarization_result(
-            model.diarize(audio, **common, **given), args
+            model.diarize(audio, **common, **given), args, audio
         )
 
     settings = ["diarize", options, people]
@@ -211,6 +215,11 @@ def _detect(args: argparse.Namespace) -> int:
     def load() -> tuple[str, "Run"]:
         model = load_model(args)
         detect = partial(model.adjusted(**options).detect, channel=args.channel)
-        return model.fingerprint, lambda audio, _: detection_result(detect(audio), args)
+        classifier = model.frame_model().classifier
+        has_background = classifier.exclusive and classifier.background
+        return model.fingerprint, lambda audio, _: detection_result(
+            detect(audio), args, audio, has_background
+        )
 
-    return process_files(args, Task(label_suffixes(args), load, ["detect", options]))
+    settings = ["detect", options, args.format == "raven"]  # whose suffix is Audacity's too
+    return process_files(args, Task(label_suffixes(args), load, settings))

@@ -5,6 +5,7 @@ import io
 import json
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -45,14 +46,29 @@ def _labelled(text: Callable[[str], str], turns: list[Turn], frames: "Frames | N
     return Result(lambda name: [text(name).encode(), scores.getvalue()], turns)
 
 
-def diarization_result(found: "Diarization", args: argparse.Namespace) -> Result:
+def diarization_result(found: "Diarization", args: argparse.Namespace, audio: Path) -> Result:
     def text(name: str) -> str:
-        return annotation_text(name, found.turns, found.seconds, args.format, "speakers", args.channel or 1)
+        return annotation_text(
+            name, found.turns, found.seconds, args.format, "speakers", args.channel or 1, audio
+        )
 
     return _labelled(text, found.turns, found.frames if args.scores else None)
 
 
-def detection_result(found: "Detection", args: argparse.Namespace) -> Result:
+def _with_background(frames: "Frames") -> "Frames":
+    """What a softmax leaves to no label, as the last column."""
+    name = "background"
+    while name in frames.labels:
+        name = f"_{name}"
+    rest = np.clip(1 - frames.probabilities.sum(axis=1, keepdims=True), 0, 1)
+    return frames._replace(
+        probabilities=np.hstack([frames.probabilities, rest]), labels=[*frames.labels, name]
+    )
+
+
+def detection_result(
+    found: "Detection", args: argparse.Namespace, audio: Path, has_background: bool
+) -> Result:
     events = [event_as_json(event, found.seconds) for event in found.events]
     turns = [event.turn for event in found.events]
     if args.format == "json":
@@ -61,9 +77,11 @@ def detection_result(found: "Detection", args: argparse.Namespace) -> Result:
     def text(name: str) -> str:
         if args.format == "json":
             return json.dumps(events, indent=2, ensure_ascii=False) + "\n"
-        return annotation_text(name, turns, found.seconds, args.format, "events")
+        return annotation_text(name, turns, found.seconds, args.format, "events", args.channel or 1, audio)
 
-    return _labelled(text, turns, found.frames if args.scores else None)
+    if not args.scores:
+        return _labelled(text, turns, None)
+    return _labelled(text, turns, _with_background(found.frames) if has_background else found.frames)
 
 
 def embedding_result(embedding: np.ndarray) -> Result:

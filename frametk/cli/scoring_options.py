@@ -1,6 +1,7 @@
 """The options that `score`, `report` and `compare` share, and scoring two sets of files by them."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 _DER_DEFAULTS = {"collar": 0.0, "skip_overlap": False, "region": "all"}
 _EVENT_DEFAULTS = {"time_unit": "seconds", "sample_rate": None}
-_DEFAULTS = {"uem": None, "encoding": None, "events": False, **_DER_DEFAULTS, **_EVENT_DEFAULTS}
+_DEFAULTS = {"uem": None, "encoding": None, "tier": None, "events": False, **_DER_DEFAULTS, **_EVENT_DEFAULTS}
 
 
 def add_sides(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def add_sides(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_reading_options(parser: argparse.ArgumentParser, units: bool = True) -> None:
+def add_reading_options(parser: argparse._ActionsContainer, units: bool = True) -> None:
     if units:
         parser.add_argument(
             "--time-unit",
@@ -37,6 +38,11 @@ def add_reading_options(parser: argparse.ArgumentParser, units: bool = True) -> 
             "--sample-rate", type=int, metavar="R", help="samples a second, for times in samples"
         )
     parser.add_argument("--encoding", metavar="E", help="of the text files that are read (default: detected)")
+    parser.add_argument(
+        "--tier",
+        metavar="NAME",
+        help="the tier of a TextGrid or .eaf, or the column of a table, with the labels",
+    )
 
 
 def add_scoring_options(parser: argparse.ArgumentParser, der: bool = True, events: bool = True) -> None:
@@ -85,21 +91,36 @@ def _align(reference: dict[str, list], hypothesis: dict[str, list], rename: bool
     return {recording: [] for recording in reference}  # an empty file: the system found nothing anywhere
 
 
+def _read(args: argparse.Namespace, path: Path, encoding: str | None, tier: str | None) -> dict[str, list]:
+    from frametk.formats.annotations import read_annotations
+
+    kind: Any = "events" if args.events else "speakers"
+    return read_annotations(path, kind, encoding, args.time_unit, args.sample_rate, tier)
+
+
+def _read_output(args: argparse.Namespace, path: Path, tier: str | None) -> dict[str, list]:
+    """A system's output is often UTF-8 and has tiers of its own, whatever the reference needs."""
+    from frametk.formats.text import MissingTier
+
+    try:
+        if args.encoding:
+            with suppress(UserError):
+                return _read(args, path, "utf-8", tier)
+        return _read(args, path, args.encoding, tier)
+    except MissingTier:
+        return _read_output(args, path, None)
+
+
 def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
     """Score a system's output against `args.reference`."""
-    from frametk.formats.annotations import read_annotations
     from frametk.formats.uem import read_uem
 
     if args.events:
         refuse_options(args, "applies to diarization, not to --events", _DER_DEFAULTS)
     else:
         refuse_options(args, "applies only with --events", _EVENT_DEFAULTS)
-    reference, hypothesis = (
-        read_annotations(
-            path, "events" if args.events else "speakers", args.encoding, args.time_unit, args.sample_rate
-        )
-        for path in (args.reference, output)
-    )
+    reference = _read(args, args.reference, args.encoding, args.tier)
+    hypothesis = _read_output(args, output, args.tier)
     if not output.is_dir():
         hypothesis = _align(reference, hypothesis, rename=args.events and not args.reference.is_dir())
     uem = read_uem(args.uem, args.encoding) if args.uem else None

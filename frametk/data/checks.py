@@ -14,7 +14,7 @@ from frametk.data.findings import some_of
 from frametk.data.intake import Inspected, inspect_audio
 from frametk.data.people import people_of
 from frametk.errors import UserError
-from frametk.formats.text import as_text
+from frametk.formats.text import as_text, composed
 from frametk.progress import parallel_map
 from frametk.timeline import Turn, labels_of, merge_spans, voice_counts
 
@@ -87,7 +87,7 @@ class Checker:
             if self._fits(u.id, u.audio, max(end, u.start), seconds):
                 self.clipped += end > seconds
                 if u.start < min(end, seconds):
-                    checked.append(Utterance(u.id, u.speaker, plain, u.start, min(end, seconds)))
+                    checked.append(Utterance(u.id, composed(u.speaker), plain, u.start, min(end, seconds)))
         return checked
 
     def recordings(self, recordings: Sequence[Recording]) -> list[Recording]:
@@ -108,14 +108,14 @@ class Checker:
         return checked
 
     def _fitted(self, recording: Recording, audio: Inspected) -> Recording:
-        name, seconds = recording.id, audio.seconds
+        name, seconds = composed(recording.id), audio.seconds
         if "/" in name:
             self._findings.problem(f"The recording ID '{name}' cannot name a file. Take out its '/'.", name)
         # A Kaldi segment may run to the end of the audio, whenever that is.
         ends = [turn.end if math.isfinite(turn.end) else turn.start for turn in recording.turns]
         if self._fits(name, recording.audio, max(ends, default=0.0), seconds):
             self.clipped += sum(end > seconds for end in ends)
-        turns = [Turn(turn.start, min(turn.end, seconds), turn.label) for turn in recording.turns]
+        turns = [Turn(start, min(end, seconds), composed(label)) for start, end, label in recording.turns]
         regions = recording.regions and merge_spans(
             (start, min(end, seconds)) for start, end in recording.regions
         )

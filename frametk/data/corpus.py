@@ -85,6 +85,7 @@ class Reading:
     findings: Findings = field(default_factory=Findings)
     allow_model_labels: bool = False
     model_labels: ModelLabels = field(default_factory=ModelLabels)
+    tier: str | None = None
 
 
 @dataclass

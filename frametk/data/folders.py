@@ -3,22 +3,29 @@
 What is wrong goes to `reading.findings`, and the rest is still read.
 """
 
+import functools
+import hashlib
 import math
+import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from frametk.audio import audio_among, is_audio
+from frametk.audio import audio_among, is_audio, with_audio
 from frametk.data.commands import read_listed_sources
 from frametk.data.corpus import SPLITS, Reading, Recording, Utterance
 from frametk.data.findings import some_of
+from frametk.data.intake import inspect_audio
 from frametk.data.lists import read_utterances
 from frametk.data.pairing import Entry, Pairing, in_use
 from frametk.data.people import name_speakers
 from frametk.errors import UserError
 from frametk.files import walk_files
 from frametk.formats.annotations import is_rttm
+from frametk.formats.kaldi import read_segment_channels
 from frametk.formats.limits import check_speaker_count
 from frametk.formats.rttm import recording_id
+from frametk.formats.text import composed
 from frametk.formats.uem import is_uem
 from frametk.timeline import Turn
 
@@ -47,12 +54,51 @@ def require_folder(root: Path, name: str) -> Path:
     raise UserError(f"{root} has no folder {name}. Give the folder that all the archives were unpacked in.")
 
 
+def _channel_of(audio: Path, channel: int, reading: Reading) -> Path:
+    """A file with only the channel that a line of `segments` names."""
+    if audio in reading.findings.unusable or (
+        channel <= 2 and with_audio(audio, lambda file: file.channels) == 1
+    ):
+        return audio  # people also count the only channel as 1
+    name = hashlib.sha256(os.fsencode(f"{audio.resolve()} {channel}")).hexdigest()[:20]
+    try:
+        return inspect_audio(audio, channel, reading.out / "audio" / f"{name}.wav", read_all=False).plain
+    except UserError as error:
+        raise UserError(
+            f"{error} The file `segments` counts channels from 0, and names {channel - 1}."
+        ) from error
+
+
 def read_kaldi_speech(folder: Path, reading: Reading) -> list[Utterance]:
     """A Kaldi directory's utterances, with any piped entries run if the user allows that."""
     listing = folder / "wav.scp"
-    return read_utterances(
+    utterances = read_utterances(
         folder, reading.encoding, read_listed_sources(listing, reading) if listing.is_file() else None
     )
+    channels = read_segment_channels(folder / "segments", reading.encoding)
+    channel_of = functools.cache(functools.partial(_channel_of, reading=reading))
+    return [
+        replace(u, audio=channel_of(u.audio, channels[u.id][1]))
+        if u.id in channels and u.id not in reading.exclude
+        else u
+        for u in utterances
+    ]
+
+
+def _in_their_channels(folder: Path, audio: dict[str, Path], reading: Reading) -> dict[str, Path]:
+    """A recording whose segments name several channels needs all of them, to hold all its speakers."""
+    channels: dict[str, set[int]] = {}
+    for name, channel in read_segment_channels(folder / "segments", reading.encoding).values():
+        if name in audio and name not in reading.exclude:
+            channels.setdefault(name, set()).add(channel)
+    if not reading.channel and (mixed := [name for name, own in channels.items() if len(own) > 1]):
+        reading.findings.notes.append(
+            f"segments name several channels, so their mean is used: {some_of(mixed)}"
+        )
+    for name, own in channels.items():
+        with reading.findings.collecting(name):
+            audio[name] = _channel_of(audio[name], min(own), reading) if len(own) == 1 else audio[name]
+    return audio
 
 
 def _turns_of_segments(folder: Path, audio: dict[str, Path], reading: Reading) -> dict[str, list[Turn]]:
@@ -65,7 +111,7 @@ def _turns_of_segments(folder: Path, audio: dict[str, Path], reading: Reading) -
         )
     for u in utterances:
         turns.setdefault(names[u.audio], []).append(
-            Turn(u.start, math.inf if u.end is None else u.end, u.speaker)
+            Turn(u.start, math.inf if u.end is None else u.end, composed(u.speaker))
         )
     for name, own in turns.items() if reading.kind == "speakers" else ():
         check_speaker_count(own, folder / "utt2spk", name)
@@ -74,7 +120,7 @@ def _turns_of_segments(folder: Path, audio: dict[str, Path], reading: Reading) -
 
 def _read_kaldi_directory(folder: Path, split: str | None, reading: Reading) -> list[Entry]:
     """Labels come from `rttm`, or else other RTTM files, `segments` with `utt2spk`, or any label files."""
-    audio = read_listed_sources(folder / "wav.scp", reading)
+    audio = _in_their_channels(folder, read_listed_sources(folder / "wav.scp", reading), reading)
     entries = [Entry(name, path, split) for name, path in audio.items() if name not in reading.exclude]
     pairing = Pairing(entries, reading)
     own = [file for file in sorted(folder.iterdir()) if file.is_file() and not file.name.startswith(".")]

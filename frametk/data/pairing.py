@@ -11,9 +11,10 @@ from frametk.data.corpus import Reading, Recording
 from frametk.data.findings import some_of
 from frametk.data.frame_arrays import read_frame_array
 from frametk.errors import UserError
-from frametk.formats.annotations import are_alike, is_annotation, read_annotation_file
-from frametk.formats.rttm import recording_id
-from frametk.formats.text import name_key
+from frametk.formats.annotations import are_alike, is_annotation, read_annotation_file, transcripts_last
+from frametk.formats.event_json import is_transcript
+from frametk.formats.rttm import described_id
+from frametk.formats.text import composed, name_key
 from frametk.formats.uem import is_uem, read_uem
 from frametk.timeline import Span, Turn, merge_spans
 
@@ -30,6 +31,9 @@ class Entry:
     turns: Sequence[Turn] | None = None
     labelled_by: Path | None = None
     regions: list[Span] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.id = composed(self.id)
 
     @property
     def recording(self) -> Recording:
@@ -91,7 +95,7 @@ class Pairing:
             owners = self._named(name, file)
             # An RTTM keeps the old name inside when it is renamed along with its audio, and so does a UEM.
             if not owners and len(contents) == 1:
-                owners = self._named(recording_id(file), file)
+                owners = self._named(described_id(file), file)
                 self._old_names.setdefault(name, []).extend(owners)
             owners = owners or (self._old_names.get(name, []) if is_uem(file) else [])
             if len({(owner.split, owner.id) for owner in owners}) > 1:
@@ -107,7 +111,7 @@ class Pairing:
     def _sample_rate(self, file: Path) -> int | None:
         if self._reading.time_unit != "samples":
             return None
-        rates = _sample_rates(self._named(recording_id(file), file)) or self._all_sample_rates
+        rates = _sample_rates(self._named(described_id(file), file)) or self._all_sample_rates
         if len(rates) > 1:
             raise UserError(f"The audio of {file} has several sample rates. Give its labels in seconds.")
         return min(rates, default=None)
@@ -117,6 +121,10 @@ class Pairing:
         try:
             if not is_annotation(file, reading.encoding):
                 return {}
+            if is_transcript(file, reading.encoding) and all(
+                entry.turns is not None for entry in self._named(described_id(file), file)
+            ):
+                return {}
             found = read_annotation_file(
                 file,
                 reading.kind,
@@ -124,12 +132,13 @@ class Pairing:
                 reading.time_unit,
                 self._sample_rate(file),
                 reading.not_speech,
+                reading.tier,
             )
         except UserError as error:
             self._unread.append(file)
-            self._findings.problem(str(error), *(entry.id for entry in self._named(recording_id(file), file)))
+            self._findings.problem(str(error), *(entry.id for entry in self._named(described_id(file), file)))
             return {}
-        return found or {recording_id(file): []}
+        return found or {described_id(file): []}
 
     def add_labels(self, file: Path, labels: Mapping[str, Sequence[Turn]]) -> None:
         lonely = []
@@ -151,7 +160,7 @@ class Pairing:
 
     def add_files(self, files: Sequence[Path]) -> None:
         """Takes what is labels or a UEM among any files."""
-        files = [file for file in files if _loosely(recording_id(file)) not in self._excluded]
+        files = [file for file in files if _loosely(described_id(file)) not in self._excluded]
         frontend, entries = self._reading.frontend, in_use(self._entries)
         if frontend and all(entry.audio.with_suffix(".npy").is_file() for entry in entries):
             for entry in entries:
@@ -160,7 +169,7 @@ class Pairing:
                 with self._findings.collecting(entry.id):
                     entry.turns = read_frame_array(array, entry.audio, frontend, self._reading.encoding)
         else:
-            for file in files:
+            for file in transcripts_last(files):
                 self.add_labels(file, {} if is_uem(file) else self._read_labels(file))
 
         lonely: dict[str, Path] = {}
@@ -205,7 +214,7 @@ class Pairing:
         """Each entry needs labels, and not a model's."""
         self._check_authors(entries)
         # A file that could not be read is reported already, and may be what is missing here.
-        explained = [self._named(recording_id(file), file) for file in self._unread]
+        explained = [self._named(described_id(file), file) for file in self._unread]
         if not all(explained):
             return
         known = {entry.id for owners in explained for entry in owners}

@@ -29,6 +29,7 @@ class Corpus:
     allow_commands: bool | None
     split_seed: Natural
     allow_model_labels: bool | None = None
+    tier: str | None = None
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Labels:
 READING_KEYS = (
     "corpus.encoding",
     "corpus.time_unit",
+    "corpus.tier",
     "corpus.exclude",
     "corpus.channel",
     "corpus.speaker_names",

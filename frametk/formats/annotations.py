@@ -1,36 +1,39 @@
-"""Annotations in any of the formats, from a file or a folder."""
+"""Annotations in any of the formats, from a file or a folder.
+
+Each reader and writer but RTTM's is imported when it is needed, so that scoring RTTM starts quickly.
+"""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
-from frametk.audio import is_audio
+from frametk.audio import audio_info, is_audio
 from frametk.errors import UserError
 from frametk.files import walk_files, write_text
-from frametk.formats.audacity import audacity_text
-from frametk.formats.ctm import read_ctm
-from frametk.formats.event_json import is_event_json, read_event_json
-from frametk.formats.label_table import is_label_table, read_label_table
+from frametk.formats.event_json import event_json_text, is_event_json, is_transcript, read_event_json
 from frametk.formats.ledger import Ledger, id_of
-from frametk.formats.limits import check_speaker_count
-from frametk.formats.rttm import read_rttm, recording_id, rttm_text
-from frametk.formats.text import as_field
-from frametk.formats.textgrid import Kind, read_textgrid, textgrid_text
+from frametk.formats.limits import check_speaker_count, sorted_turns
+from frametk.formats.rttm import described_id, read_rttm, rttm_text
+from frametk.formats.text import Kind, as_field
 from frametk.timeline import Turn, merge_turns
 
 SUFFIXES = {  # of the formats that are written
     "rttm": ".rttm",
     "textgrid": ".TextGrid",
+    "eaf": ".eaf",
+    "raven": ".txt",
     "audacity": ".txt",
+    "csv": ".csv",
+    "ctm": ".ctm",
     "json": ".json",
 }
 _TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".lab", ".ann"})
-ANNOTATION_SUFFIXES = _TABLE_SUFFIXES | {".rttm", ".textgrid", ".ctm", ".json"}
+ANNOTATION_SUFFIXES = _TABLE_SUFFIXES | {suffix.lower() for suffix in SUFFIXES.values()}
 
 _ROUNDING_SECONDS = 0.0011
+_USUAL_SAMPLE_RATE = 44_100
 _PROSE_STEM = re.compile(r"readme|licen[cs]e|copying|credits|changelog|notes?", re.IGNORECASE)
 _RTTM_START = re.compile(
     rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?(\s*[;#][^\r\n]*[\r\n])*\s*"  # a byte order mark, comments
@@ -59,30 +62,47 @@ def _is_prose(path: Path) -> bool:
 def is_annotation(path: Path, encoding: str | None) -> bool:
     suffix = path.suffix.lower()
     if suffix in _TABLE_SUFFIXES:
+        from frametk.formats.label_table import is_label_table
+
         return not _is_prose(path) and (is_rttm(path) or is_label_table(path, encoding))
     if suffix == ".json":
-        return is_event_json(path, encoding)
+        return is_event_json(path, encoding) or is_transcript(path, encoding)
     is_backup = suffix.endswith(("~", ".bak", ".orig"))
     return suffix in ANNOTATION_SUFFIXES or (not is_audio(path) and not is_backup and is_rttm(path))
 
 
+def transcripts_last(files: Sequence[Path]) -> list[Path]:
+    """A transcript often lies beside a recording's labels, and counts only where there are none."""
+    return sorted(files, key=lambda file: file.suffix.lower() == ".json")
+
+
 def read_annotation_file(
     path: Path,
-    kind: Kind,
+    kind: Kind | None,
     encoding: str | None,
     time_unit: str,
     sample_rate: int | None,
     not_speech: re.Pattern[str] | None = None,
+    tier: str | None = None,
 ) -> dict[str, list[Turn]]:
     match ".rttm" if is_rttm(path) else path.suffix.lower():
-        case ".textgrid":
-            found = {recording_id(path): read_textgrid(path, kind, encoding, not_speech)}
+        case ".textgrid" | ".eaf" as suffix:
+            from frametk.formats.eaf import read_eaf_tiers
+            from frametk.formats.textgrid import read_textgrid_tiers
+            from frametk.formats.tiers import labels_in
+
+            tiers = read_eaf_tiers(path) if suffix == ".eaf" else read_textgrid_tiers(path, encoding)
+            found = {described_id(path): sorted_turns(path, labels_in(path, tiers, kind, tier, not_speech))}
         case ".json":
-            found = {recording_id(path): read_event_json(path, encoding)}
+            found = {described_id(path): read_event_json(path, encoding, kind)}
         case ".ctm":
+            from frametk.formats.ctm import read_ctm
+
             found = read_ctm(path, encoding, time_unit, sample_rate)
-        case suffix if suffix in _TABLE_SUFFIXES or (kind == "events" and suffix != ".rttm"):
-            found = read_label_table(path, encoding, time_unit, sample_rate)
+        case suffix if suffix in _TABLE_SUFFIXES or (kind != "speakers" and suffix != ".rttm"):
+            from frametk.formats.label_table import read_label_table
+
+            found = read_label_table(path, encoding, time_unit, sample_rate, kind, tier)
         case _:
             found = read_rttm(path, encoding)
     if kind == "speakers":
@@ -112,30 +132,34 @@ def _output_ids(folder: Path) -> dict[Path, str]:
 
 def read_annotations(
     path: Path,
-    kind: Kind,
+    kind: Kind | None,
     encoding: str | None = None,
     time_unit: str = "seconds",
     sample_rate: int | None = None,
+    tier: str | None = None,
 ) -> dict[str, list[Turn]]:
     """Each recording's turns, from a file or from the annotation files below a folder.
 
     A file that names no recording describes the one that it is named after. `time_unit` applies to tables
-    and CTM; RTTM, TextGrid and JSON are always in seconds.
+    and CTM; the other formats fix their own. Without a `kind`, tiers must give the same as either.
     """
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     files = [file for file in walk_files(path) if is_annotation(file, encoding)] if path.is_dir() else [path]
     if not files:
         raise UserError(
-            f"{path} holds no annotations. Give a folder of RTTM, TextGrid, Audacity, CTM, CSV or JSON."
+            f"{path} holds no annotations. Give a folder of RTTM, TextGrid, .eaf, CTM, JSON or tables."
         )
     turns: dict[str, list[Turn]] = {}
     sources: dict[str, Path] = {}
     output_ids = _output_ids(path)
-    for file in files:
-        name, found = recording_id(file), read_annotation_file(file, kind, encoding, time_unit, sample_rate)
-        if not found or (list(found) == [name] and file in output_ids and not is_rttm(file)):
-            found = {output_ids.get(file, name): found.get(name, [])}
+    for file in transcripts_last(files):
+        name = output_ids.get(file) or described_id(file)
+        if name in turns and is_transcript(file, encoding):
+            continue
+        found = read_annotation_file(file, kind, encoding, time_unit, sample_rate, tier=tier)
+        if not found or (len(found) == 1 and file in output_ids and not is_rttm(file)):
+            found = {name: next(iter(found.values()), [])}
         for recording in found:
             first = sources.setdefault(recording, file)
             if first != file and not are_alike(turns[recording], found[recording]):
@@ -147,26 +171,48 @@ def read_annotations(
     return turns
 
 
+def recordings_text(
+    path: Path, turns: Mapping[str, Sequence[Turn]], file_format: str, channel: int = 1
+) -> str:
+    """In RTTM, CSV or CTM, which name their recordings. `path` is for messages."""
+    from frametk.formats.ctm import ctm_text
+    from frametk.formats.label_table import csv_text
+
+    if file_format == "rttm":
+        return rttm_text(path, turns, channel)
+    return csv_text(turns) if file_format == "csv" else ctm_text(path, turns)
+
+
 def annotation_text(
     recording: str,
     turns: Sequence[Turn],
     duration_seconds: float,
-    file_format: Literal["rttm", "textgrid", "audacity"],
+    file_format: str,
     kind: Kind,
     channel: int = 1,
+    audio: Path | None = None,
 ) -> str:
-    if file_format == "rttm":
-        return rttm_text(Path(f"{recording}.rttm"), {recording: turns}, channel)
-    return textgrid_text(turns, duration_seconds, kind) if file_format == "textgrid" else audacity_text(turns)
+    """One recording in any format of `SUFFIXES`. An .eaf links to `audio`, and Raven's boxes span its band."""
+    from frametk.formats.eaf import eaf_text
+    from frametk.formats.label_table import audacity_text, raven_text
+    from frametk.formats.textgrid import textgrid_text
+
+    match file_format:
+        case "textgrid":
+            return textgrid_text(turns, duration_seconds, kind)
+        case "eaf":
+            return eaf_text(turns, kind, audio)
+        case "raven":
+            return raven_text(turns, audio_info(audio).sample_rate if audio else _USUAL_SAMPLE_RATE, channel)
+        case "audacity":
+            return audacity_text(turns)
+        case "json":
+            return event_json_text(turns)
+    return recordings_text(Path(recording + SUFFIXES[file_format]), {recording: turns}, file_format, channel)
 
 
 def write_annotation(
-    folder: Path,
-    recording: str,
-    turns: Sequence[Turn],
-    duration_seconds: float,
-    file_format: Literal["rttm", "textgrid", "audacity"],
-    kind: Kind,
+    folder: Path, recording: str, turns: Sequence[Turn], duration_seconds: float, file_format: str, kind: Kind
 ) -> Path:
     """Write one recording's file, named after it, and return its path."""
     path = folder / (recording + SUFFIXES[file_format])

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from frametk.errors import UserError
-from frametk.files import write_text
 from frametk.formats.limits import by_recording
 from frametk.formats.text import distinct_fields, numbered_lines, parse_span, units_per_second
 from frametk.timeline import Turn
@@ -37,10 +36,10 @@ def read_ctm(
     return by_recording(_entries(path, encoding, units_per_second(time_unit, sample_rate, path)))
 
 
-def write_ctm(path: Path, turns: Mapping[str, Sequence[Turn]]) -> None:
+def ctm_text(path: Path, turns: Mapping[str, Sequence[Turn]]) -> str:
     lines = []
     for recording, name in sorted(distinct_fields(turns, path).items()):
         labels = distinct_fields((turn.label for turn in turns[recording]), path)
         for start, end, label in sorted(turns[recording]):
             lines.append(f"{name} 1 {start:.6f} {end - start:.6f} {labels[label]}\n")
-    write_text(path, "".join(lines))
+    return "".join(lines)

@@ -1,4 +1,4 @@
-"""The JSON that `frametk detect` writes: a list of {start, end, label, confidence}, in seconds."""
+"""Labels in JSON, in seconds: the list of events that `frametk detect` writes, or a transcript's segments."""
 
 import json
 import re
@@ -7,34 +7,37 @@ from pathlib import Path
 from typing import Any
 
 from frametk.errors import UserError
-from frametk.files import parse_json, write_json
-from frametk.formats.limits import by_recording
-from frametk.formats.rttm import recording_id
-from frametk.formats.text import parse_span, read_text
+from frametk.files import parse_json
+from frametk.formats.limits import sorted_turns
+from frametk.formats.text import Kind, parse_span, read_text
 from frametk.timeline import Turn
-
-_KEYS = ("start", "end", "label")
 
 
 def is_event_json(path: Path, encoding: str | None = None) -> bool:
     """Whether a file is meant as a list of events, even if faulty, and is not some other JSON."""
-    return bool(re.match(r'\s*\[\s*(]|\{[^}]*"(start|end)")', read_text(path, encoding), re.IGNORECASE))
+    text = read_text(path, encoding, glance=True)
+    return bool(re.match(r'\s*\[\s*(]|\{[^}]*"(start|end)")', text, re.IGNORECASE))
 
 
-def _entries(path: Path, events: list[Any]) -> Iterator[tuple[str, str, Turn]]:
-    recording = recording_id(path)
-    for number, event in enumerate(events, start=1):
-        place = f"{path}, event {number}"
-        fields = {key.lower(): value for key, value in event.items()} if isinstance(event, dict) else {}
-        values = [fields.get(key) for key in _KEYS]
-        for key, value in zip(_KEYS, values, strict=True):
-            if not isinstance(value, str | int | float) or not str(value).strip():
-                raise UserError(f"{place} has no {key}. Give each event a start, an end and a label.")
-        start, end, label = (str(value).strip() for value in values)
-        yield place, recording, Turn(*parse_span(start, end, place), label)
+def is_transcript(path: Path, encoding: str | None = None) -> bool:
+    """Whether a file holds segments with speakers, as WhisperX writes them."""
+    text = read_text(path, encoding, glance=True) if path.suffix.lower() == ".json" else ""
+    return all(re.search(pattern, text) for pattern in (r"\A\s*\{", r'"segments"\s*:\s*\[', r'"speaker"\s*:'))
 
 
-def read_event_json(path: Path, encoding: str | None = None) -> list[Turn]:
+def _turns(path: Path, entries: list[Any], noun: str, label_keys: Sequence[str]) -> Iterator[Turn]:
+    for number, entry in enumerate(entries, start=1):
+        place = f"{path}, {noun} {number}"
+        fields = {key.lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}
+        keys = "start", "end", next((key for key in label_keys if key in fields), label_keys[0])
+        for key in keys:
+            if not isinstance(fields.get(key), str | int | float) or not str(fields[key]).strip():
+                raise UserError(f"{place} has no {key}. Give each {noun} a start, an end and a {keys[2]}.")
+        start, end, label = (str(fields[key]).strip() for key in keys)
+        yield Turn(*parse_span(start, end, place), label)
+
+
+def read_event_json(path: Path, encoding: str | None = None, kind: Kind | None = "events") -> list[Turn]:
     try:
         events = parse_json(read_text(path, encoding))
     except json.JSONDecodeError as error:
@@ -43,10 +46,12 @@ def read_event_json(path: Path, encoding: str | None = None) -> list[Turn]:
         ) from error
     except ValueError as error:
         raise UserError(f"{path} cannot be read as JSON ({error}). Correct it.") from error
-    if not isinstance(events, list):
+    has_segments = isinstance(events, dict)
+    if not isinstance(entries := events.get("segments") if has_segments else events, list):
         raise UserError(f"{path} is not a list of events. Write [{{start, end, label}}, ...] in JSON.")
-    return by_recording(_entries(path, events)).get(recording_id(path), [])
+    keys = ("speaker", "label") if kind == "speakers" else ("label", "speaker")
+    return sorted_turns(path, _turns(path, entries, "segment" if has_segments else "event", keys))
 
 
-def write_event_json(path: Path, turns: Sequence[Turn]) -> None:
-    write_json(path, [turn._asdict() for turn in sorted(turns)])
+def event_json_text(turns: Sequence[Turn]) -> str:
+    return json.dumps([turn._asdict() for turn in sorted(turns)], indent=2, ensure_ascii=False) + "\n"

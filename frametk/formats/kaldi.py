@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from frametk.errors import UserError
 from frametk.files import write_text
-from frametk.formats.text import numbered_lines, parse_seconds, parse_span
+from frametk.formats.text import composed, numbered_lines, parse_seconds, parse_span
 
+_CHANNEL_LETTERS = {"A": "0", "B": "1"}
 _END_OF_AUDIO = re.compile(r"-1(\.0*)?")
 
 
@@ -35,6 +36,7 @@ def _entries(path: Path, encoding: str | None) -> Iterator[tuple[str, str, str]]
     keys = set()
     for place, line in numbered_lines(path, encoding):
         key, *value = line.strip().split(maxsplit=1)
+        key = composed(key)
         if not value:
             raise UserError(f"{place}: '{key}' has no value. Write the key, a space and the value.")
         if key in keys:
@@ -107,9 +109,21 @@ def read_segments(path: Path, encoding: str | None = None) -> dict[str, Segment]
         fields = value.split()
         if len(fields) not in (3, 4):  # the last may be a channel
             raise UserError(f"{place}: this is not a segment. Write 'utterance recording start end'.")
-        recording, start, end = fields[:3]
+        recording, start, end = composed(fields[0]), fields[1], fields[2]
         if _END_OF_AUDIO.fullmatch(end):
             segments[utterance] = Segment(recording, parse_seconds(start, place), None)
         else:
             segments[utterance] = Segment(recording, *parse_span(start, end, place))
     return segments
+
+
+def read_segment_channels(path: Path, encoding: str | None = None) -> dict[str, tuple[str, int]]:
+    """The recording and channel of each utterance that states one. Kaldi counts from 0, and this from 1."""
+    channels = {}
+    for place, line in numbered_lines(path, encoding) if path.is_file() else ():
+        if len(fields := line.split()) == 5:
+            number = _CHANNEL_LETTERS.get(fields[4], fields[4])
+            if not (number.isdecimal() and len(number) < 4):
+                raise UserError(f"{place}: '{number[:40]}' is not a channel. Kaldi counts them from 0.")
+            channels[composed(fields[0])] = composed(fields[1]), int(number) + 1
+    return channels

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from frametk.errors import UserError
+from frametk.formats.text import composed
 from frametk.timeline import Turn
 
 MOST_SPEAKERS = 1000
@@ -15,14 +17,22 @@ def by_recording(entries: Iterable[tuple[str, str, Turn]]) -> dict[str, list[Tur
     turns: defaultdict[str, list[Turn]] = defaultdict(list)
     labels: defaultdict[str, set[str]] = defaultdict(set)
     for place, recording, turn in entries:
+        if not (recording.isascii() and turn.label.isascii()):
+            recording, turn = composed(recording), Turn(turn.start, turn.end, composed(turn.label))
         turns[recording].append(turn)
-        labels[recording].add(turn.label)
-        if len(labels[recording]) > MOST_LABELS:
+        (known := labels[recording]).add(turn.label)
+        if len(known) > MOST_LABELS:
             raise UserError(
                 f"{place}: '{recording}' has more than {MOST_LABELS:,} different speakers or labels. "
                 "Check that they are not IDs or times."
             )
     return {recording: sorted(own) for recording, own in turns.items()}
+
+
+def sorted_turns(path: Path, turns: Iterable[Turn]) -> list[Turn]:
+    """The same for a file about one recording."""
+    place, name = str(path), path.stem
+    return next(iter(by_recording((place, name, turn) for turn in turns).values()), [])
 
 
 def check_speaker_count(turns: Sequence[Turn], place: object, recording: str) -> None:

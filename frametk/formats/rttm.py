@@ -21,11 +21,19 @@ _CONFIDENCE = re.compile(r"<?N/?A>?|-|[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _SPACED_NAMES = re.compile(
     r"SPEAKER ([^<]+) \S+ (\S+) (\S+) <NA> <NA> ([^<]+?)(?: <NA>| \d?\.\d+)? <NA>", re.IGNORECASE
 )
+_TOOLS_ENDING = re.compile(
+    r"(?<=.)\.((Table\.\d+\.)?selections|BirdNET\.(selection\.table|results))$", re.IGNORECASE
+)
 
 
 def recording_id(path: Path) -> str:
     """The name that annotations know a file by: its stem, as one field."""
     return as_field(as_text(path.stem))
+
+
+def described_id(path: Path) -> str:
+    """The recording that a label file is named after, without what Raven and BirdNET add to its name."""
+    return _TOOLS_ENDING.sub("", recording_id(path))
 
 
 def _speaker_line(fields: list[str], place: str) -> tuple[str, ...]:

@@ -1,39 +1,61 @@
 """Text files as lines and fields. A `place` is the file and line that a message names."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 import chardet
 
 from frametk.errors import UserError
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+# In a meeting a tier is a speaker. In event work an interval's text is its label.
+Kind = Literal["speakers", "events"]
+
+_READ_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+# A few names do not tell these apart, so they are detected only to be refused, and not garbled.
+_OTHER_ENCODINGS = ["cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "big5"]
+_TELLING_WORD = re.compile(rb"(?<!\S)[!-~]*+[\x80-\xff]\S*")
+_NAME_IT = "Save it as UTF-8, or name its encoding with --encoding, or corpus.encoding in a recipe."
 _LONGEST_SECONDS = 1e7  # about four months
 _MOST_BYTES = 1 << 30  # ten million lines of RTTM
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
+class MissingTier(UserError):
+    """A file lacks the tier that the user chose."""
+
+
+def _detected_text(path: Path, data: bytes, glance: bool) -> str:
+    # Among a label file's digits and keywords, only the words outside ASCII show the encoding.
+    sample = data if data.isascii() or b"\0" in data else b" ".join(_TELLING_WORD.findall(data))
+    candidates = _READ_ENCODINGS + _OTHER_ENCODINGS
+    encoding = chardet.detect(sample, include_encodings=candidates, max_bytes=len(sample) + 1)["encoding"]
+    if encoding is None:
+        raise UserError(f"{path} does not look like text. {_NAME_IT}")
+    text = data.decode(encoding, "replace" if glance else "strict")
+    if glance or encoding.lower().startswith(("utf", "gb")) or text == data.decode("cp1252", "replace"):
+        return text
+    raise UserError(f"{path} is in a national encoding, such as cp1251, cp932, cp949 or gb18030. {_NAME_IT}")
+
+
+def read_text(path: Path, encoding: str | None = None, glance: bool = False) -> str:
+    """A `glance` serves to tell what kind of file it is, so its names may be garbled."""
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise UserError(
                 f"{path} is over 1 GiB, the most for a list or labels. Split it, or move it away."
             )
         data = path.read_bytes()
-        # All of the bytes count, since the first name outside ASCII may be on the last line.
-        encoding = (
-            encoding
-            or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-        )
-        if encoding is None:
-            raise UserError(f"{path} does not look like text. Save it as UTF-8, or name its encoding.")
-        return data.decode(encoding)
+        if encoding:
+            return data.decode(encoding, "replace" if glance else "strict")
+        return _detected_text(path, data, glance)
     except OSError as error:
         raise UserError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
     except LookupError as error:
         raise UserError(f"'{encoding}' is not an encoding. Give one such as utf-8 or gb18030.") from error
     except UnicodeError as error:
-        raise UserError(f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding.") from error
+        raise UserError(f"{path} is not {encoding or 'UTF-8'} text. {_NAME_IT}") from error
 
 
 def split_lines(text: str) -> list[str]:
@@ -42,11 +64,11 @@ def split_lines(text: str) -> list[str]:
 
 
 def numbered_lines(
-    path: Path, encoding: str | None = None, comments: tuple[str, ...] = ()
+    path: Path, encoding: str | None = None, comments: tuple[str, ...] = (), glance: bool = False
 ) -> Iterator[tuple[str, str]]:
     """The place and text of each line that is neither blank, a comment nor a pasted Markdown fence."""
     name = str(path)
-    for number, line in enumerate(split_lines(read_text(path, encoding)), start=1):
+    for number, line in enumerate(split_lines(read_text(path, encoding, glance)), start=1):
         if (content := line.lstrip()) and not content.startswith((*comments, "```")):
             yield f"{name}, line {number}", line
 
@@ -61,7 +83,7 @@ def units_per_second(time_unit: str, sample_rate: int | None, path: Path) -> flo
     return rate
 
 
-def parse_seconds(text: str, place: str, per_second: float = 1.0) -> float:
+def parse_seconds(text: str, place: object, per_second: float = 1.0) -> float:
     try:
         seconds = float(text) / per_second
     except ValueError:
@@ -74,7 +96,7 @@ def parse_seconds(text: str, place: str, per_second: float = 1.0) -> float:
 
 
 def parse_span(
-    first: str, second: str, place: str, per_second: float = 1.0, second_is_duration: bool = False
+    first: str, second: str, place: object, per_second: float = 1.0, second_is_duration: bool = False
 ) -> tuple[float, float]:
     """The start and end in seconds."""
     start, end = parse_seconds(first, place, per_second), parse_seconds(second, place, per_second)
@@ -88,9 +110,14 @@ def parse_span(
     return start, end
 
 
+def composed(name: str) -> str:
+    """In Unicode's NFC, since macOS stores `é` in file names as a letter and an accent, and keyboards do not."""
+    return unicodedata.normalize("NFC", name)
+
+
 def as_field(name: str) -> str:
     """A name as one field of a line that is split at white space."""
-    return "_".join(name.split()) or "_"
+    return "_".join(composed(name).split()) or "_"
 
 
 def as_text(file_name: str) -> str:
@@ -100,7 +127,7 @@ def as_text(file_name: str) -> str:
 
 def name_key(name: str) -> str:
     """What two spellings of a name share: case, spaces and the way that accents are encoded do not count."""
-    return unicodedata.normalize("NFC", as_field(name).casefold())
+    return composed(as_field(name).casefold())
 
 
 def distinct_fields(names: Iterable[str], path: Path) -> dict[str, str]:

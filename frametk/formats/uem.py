@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frametk.errors import UserError
 from frametk.files import walk_files, write_text
-from frametk.formats.text import distinct_fields, numbered_lines, parse_span
+from frametk.formats.text import as_field, distinct_fields, numbered_lines, parse_span
 from frametk.timeline import Span, merge_spans
 
 _CHANNEL = re.compile(r"[12AB]|<?NA>?")  # after a name with spaces; a start of 0 is no channel
@@ -26,7 +26,9 @@ def read_uem(path: Path, encoding: str | None = None) -> dict[str, list[Span]]:
             raise UserError(
                 f"{place}: a UEM line has 4 fields, not {len(fields)}. Write 'recording 1 start end'."
             )
-        regions.setdefault("_".join(fields[:-3]), []).append(parse_span(fields[-2], fields[-1], place))
+        regions.setdefault(as_field("_".join(fields[:-3])), []).append(
+            parse_span(fields[-2], fields[-1], place)
+        )
     return {recording: merge_spans(spans) for recording, spans in regions.items()}
 
 

@@ -45,8 +45,8 @@ def refused(**settings):
 
 @pytest.mark.parametrize(
     ("command", "file_format"),
-    [("diarize", name) for name in ("rttm", "textgrid", "audacity")]
-    + [("detect", name) for name in ("json", "textgrid", "audacity")],
+    [("diarize", name) for name in ("rttm", "textgrid", "audacity", "eaf")]
+    + [("detect", name) for name in ("json", "textgrid", "audacity", "csv", "raven", "eaf")],
 )
 @pytest.mark.parametrize("route", ["written there", "folder from another machine", "file alone"])
 def test_unedited_output_is_refused_until_edited_or_allowed(frametk, model, command, file_format, route):

@@ -25,6 +25,7 @@ from frametk.experiment.experiment import Experiment
 from frametk.files import read_json, write_json
 from frametk.formats.annotations import is_annotation, read_annotations, write_annotation
 from frametk.formats.cmvn import mean_and_scale, read_cmvn
+from frametk.formats.eaf import eaf_text
 from frametk.formats.uem import read_uem
 from frametk.report.comparison import compare, comparison_sections
 from frametk.report.render import as_markdown
@@ -150,6 +151,21 @@ FILES = {
     "clock.csv": ("a.wav;0:01,5;1:02:03,25;'=dog\nb.wav;1,5;2,25;cat\n", annotations),
     "spaces.lab": ("0.5 1.5 dog 0.9\n2 3 cat 0.8\n", annotations),
     "short.TextGrid": (SHORT_GRID, annotations),
+    "chronological.TextGrid": (
+        '"Praat chronological TextGrid text file"\n0 9 1\n"IntervalTier" "x" 0 9\n! x:\n1 1 2 "a"\n1 2 3 ""\n',
+        annotations,
+    ),
+    "a.eaf": (eaf_text(REFERENCE["meeting0"][:2], "speakers"), annotations),
+    "raven.txt": (
+        "Selection\tView\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tAnnotation\n"
+        "1\tWaveform 1\t61\t62.5\tb.wav\t1\twren\n",
+        annotations,
+    ),
+    "elan.txt": (
+        "A\t\t00:00:01.500\t1.5\t00:00:02.500\t2.5\t00:00:01.000\t1.0\thello\n",
+        functools.partial(annotations, kind="speakers"),
+    ),
+    "segments.json": ('{"segments": [{"start": 0.5, "end": 2, "speaker": "A"}]}', annotations),
     "long.TextGrid": (None, functools.partial(annotations, kind="speakers")),
     "a.json": (
         '[{"start": 0.5, "end": 1, "label": "dog"}, {"start": "2", "end": 3, "label": 7}]',

@@ -29,7 +29,7 @@ def fill(folder, files):
 
 
 @pytest.mark.parametrize("kind", ["speakers", "events"])
-@pytest.mark.parametrize("file_format", ["rttm", "textgrid", "audacity"])
+@pytest.mark.parametrize("file_format", ["rttm", "textgrid", "eaf", "raven", "audacity", "csv", "json"])
 @pytest.mark.parametrize("turns", [[], [Turn(0, 2.5, "张伟"), Turn(1.25, 3, "B"), Turn(4, 5, "B")]])
 def test_what_is_written_reads_back(tmp_path, kind, file_format, turns):
     path = write_annotation(tmp_path, "f.a", turns, 5.0, file_format, kind)

@@ -34,7 +34,9 @@ def rttm(tmp_path):
     return tmp_path / "all.rttm"
 
 
-@pytest.mark.parametrize("file_format", ["rttm", "TextGrid", "audacity", "csv", "ctm", "json"])
+@pytest.mark.parametrize(
+    "file_format", ["rttm", "TextGrid", "eaf", "raven", "audacity", "csv", "ctm", "json"]
+)
 def test_there_and_back(frametk, rttm, tmp_path, file_format):
     assert frametk("convert", rttm, "-o", tmp_path / "out", "--format", file_format).status == 0
     assert frametk("convert", tmp_path / "out", "-o", tmp_path / "back.rttm").status == 0

@@ -1,7 +1,9 @@
+import csv
+
 import pytest
 
 from frametk.errors import UserError
-from frametk.formats.annotations import read_annotations
+from frametk.formats.annotations import read_annotations, write_annotation
 from frametk.formats.label_table import is_label_table, read_label_table
 from frametk.timeline import Turn
 
@@ -78,6 +80,10 @@ def test_a_label_is_only_text(table, label):
         ("start_sample,end_sample,label\n0,1,dog\n", "sample rate"),
         ("a/x.wav,0,1,dog\nb/x.wav,0,1,dog\n", "line 2.*both 'x'"),
         ("file,start,end,label\na.wav,0,1,dog\n,2,3,dog\n", "line 3.*names no file"),
+        ("start,end,species,type\n0,1,wren,song\n", "line 1.*which of species, type"),
+        ("session,start,end,label\nx,0,1,dog\ny,0,1,dog\n", "line 1.*'session' may name several"),
+        ("A,0.5,1.5,1.0\n", "line 1.*which numbers"),
+        ("A\t0.5\t1.5\t1.0\tyes\n", "line 1.*which numbers"),
         ("file,start,end,label\na.wav,,,dog\n", "line 2.*not a time"),
     ],
 )
@@ -96,3 +102,48 @@ def test_a_label_over_two_lines_is_not_cut(tmp_path):
     (tmp_path / "a.csv").write_text('recording,start,end,label\na,1,2,"dog\nbarks"\n')
     with pytest.raises(UserError, match=r"line 2.*not closed"):
         read_label_table(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("text", ["1\t2.5\t\n4\t5\t\n", "1\t2.5\n4\t5\n", "start,end,label\n1,2.5,\n4,5,\n"])
+def test_regions_without_names_are_one_class(table, text):
+    assert read_annotations(table(text).parent, "events") == {"clip": [(1, 2.5, "event"), (4, 5, "event")]}
+
+
+def test_speakers_and_classes_come_from_their_own_columns(table):
+    path = table("start,end,label,speaker,mood\n0,1,question,Ana,calm\n")
+    assert read_annotations(path, "speakers") == {"clip": [(0, 1, "Ana")]}
+    assert read_annotations(path, "events") == {"clip": [(0, 1, "question")]}
+    assert read_annotations(path, "events", tier="Mood") == {"clip": [(0, 1, "calm")]}
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        "{0}\t{1}\t{3}\t{4}\t{6}\t{7}",
+        "{0}\t{1}\t{2}\t{3}\t{4}\t{5}\t{6}\t{7}\t{8}",
+        "{0}\t{1}\t{3}\t{4}",
+        "{0}\t{3}\t{6}",
+        "{1}\t{4}\t{7}",
+        "{2}\t{5}\t{8}",
+    ],
+)
+@pytest.mark.parametrize("participant", ["", "Ana"])
+def test_elans_export_with_any_notation_of_time(table, times, participant):
+    def row(tier, start, end, text):
+        cells = [n for t in (start, end, end - start) for n in (f"00:00:{t:06.3f}", t, round(t * 1000))]
+        return f"{tier}\t{participant * ('A' in tier)}\t{times.format(*cells)}\t{text}\n"
+
+    folder = table(
+        row("A", 1.5, 2.5, "7") + row("gloss@A", 1.5, 2.5, "seven") + row("B", 3.0, 4.25, "")
+    ).parent
+    assert read_annotations(folder, "speakers") == {"clip": [(1.5, 2.5, "A"), (3, 4.25, "B")]}
+    assert read_annotations(folder, "events", tier="gloss") == {"clip": [(1.5, 2.5, "seven")]}
+
+
+@pytest.mark.parametrize("label", ["=1+1", "+a", "-", "@SUM(A1)", "'=1", "a;=1+1", 'a;"=1', "it's"])
+def test_a_csv_holds_no_formula_and_reads_back(tmp_path, label):
+    path = write_annotation(tmp_path, "=a", [Turn(0, 1, label)], 1, "csv", "events")
+    for separator in ",;":
+        rows = csv.reader(path.read_text("utf-8-sig").splitlines(), delimiter=separator)
+        assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
+    assert read_annotations(path, "events") == {"=a": [(0, 1, label)]}

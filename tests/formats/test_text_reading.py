@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from frametk.errors import UserError
@@ -51,3 +53,21 @@ def test_lines_are_numbered_as_in_an_editor(tmp_path):
 def test_impossible_times_are_refused(text):
     with pytest.raises(UserError, match="a, line 3"):
         parse_seconds(text, "a, line 3")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", "Иван Мария Ольга Пётр Ян"),
+        ("cp1250", "Łukasz Jiří Győző Věra Michał"),
+        ("shift_jis", "田中 さくら 鈴木 花子 犬 太郎"),
+        ("euc_kr", "김민수 이영희 민지 철수 개"),
+    ],
+)
+def test_other_encodings_are_refused_and_not_garbled(tmp_path, encoding, names):
+    for pair in itertools.combinations(names.split(), 2):
+        text = "".join(f"SPEAKER a 1 0.0 1.0 <NA> <NA> {name} <NA> <NA>\n" for name in pair)
+        (tmp_path / "a").write_bytes(text.encode(encoding))
+        with pytest.raises(UserError, match="--encoding"):
+            read_text(tmp_path / "a")
+        assert read_text(tmp_path / "a", encoding) == text

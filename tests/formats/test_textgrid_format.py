@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from praatio import textgrid as praat
 
 from frametk.errors import UserError
-from frametk.formats.textgrid import read_textgrid, write_textgrid
+from frametk.formats.annotations import read_annotations, write_annotation
 from frametk.timeline import Turn, merge_turns
 
 # The first tier ends too early, and its intervals overlap, as in real corpora.
@@ -44,6 +44,10 @@ turn_lists = st.lists(
 )
 
 
+def read_textgrid(path, kind):
+    return read_annotations(path, kind)["a"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_tiers_are_speakers_and_texts_are_events(tmp_path, encoding):
     path = tmp_path / "a.TextGrid"
@@ -78,9 +82,8 @@ def test_damage_is_located(tmp_path, old, new, message):
     turn_lists, st.sampled_from(["speakers", "events"]), st.sampled_from(["long_textgrid", "short_textgrid"])
 )
 def test_a_round_trip_through_praatio(tmp_path_factory, turns, kind, form):
-    path = tmp_path_factory.mktemp("textgrid") / "a.TextGrid"
     expected = merge_turns(turns) if kind == "speakers" else sorted(turns)
-    write_textgrid(path, turns, 6.0, kind)
+    path = write_annotation(tmp_path_factory.mktemp("textgrid"), "a", turns, 6.0, "textgrid", kind)
     assert read_textgrid(path, kind) == expected
 
     grid = praat.openTextgrid(str(path), includeEmptyIntervals=False, reportingMode="error")
@@ -101,3 +104,24 @@ def test_a_tier_of_speakers_names_is_told_from_a_speakers_tier(tmp_path, tiers, 
     intervals = {name: [(i, i + 1, text) for i, text in enumerate(texts)] for name, texts in tiers.items()}
     write_short_textgrid(tmp_path / "a.TextGrid", intervals)
     assert sorted({turn.label for turn in read_textgrid(tmp_path / "a.TextGrid", "speakers")}) == speakers
+
+
+def test_the_chronological_form(tmp_path):
+    text = '"Praat chronological TextGrid text file"\n0 9 ! Time domain.\n2 ! Number of tiers.\n'
+    text += (
+        '"IntervalTier" "Ana" 0 9\n"TextTier" "marks" 0 9\n\n! Ana:\n1 0 2\n"yes"\n2 3\n"click"\n1 2 9\n""\n'
+    )
+    (path := tmp_path / "a.TextGrid").write_text(text)
+    assert read_textgrid(path, "speakers") == [(0, 2, "Ana")]
+    assert read_textgrid(path, "events") == [(0, 2, "yes"), (3, 3, "click")]
+    path.write_text(text.replace("2 3", "3 3"))
+    with pytest.raises(UserError, match="line 10: there is no tier 3"):
+        read_textgrid(path, "events")
+
+
+@pytest.mark.parametrize(("second_start", "names"), [(2, ("events",)), (1.5, ("a", "b"))])
+def test_events_share_a_tier_unless_they_overlap(tmp_path, second_start, names):
+    turns = [Turn(1, 2, "a"), Turn(second_start, 3, "b")]
+    path = write_annotation(tmp_path, "a", turns, 4, "textgrid", "events")
+    assert praat.openTextgrid(str(path), includeEmptyIntervals=False).tierNames == names
+    assert read_textgrid(path, "events") == read_textgrid(path, "speakers") == turns

@@ -32,6 +32,7 @@ def reading_of(job: Job) -> Reading:
         corpus.time_unit,
         dict.fromkeys(map(as_field, corpus.exclude)),  # in order, and quick to search
         frontend=frontend,
+        tier=corpus.tier,
         channel=corpus.channel,
         speaker_names=corpus.speaker_names,
         allow_commands=bool(corpus.allow_commands),
