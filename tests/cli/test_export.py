@@ -104,7 +104,7 @@ def test_detectors(network, tmp_path):
     (model := load(packed).frame_model()).diarizer = None  # only the detector is wanted
     model.save(tmp_path / "detector")
     out, described = exported(tmp_path / "detector")
-    assert_windows_equal(out, described["networks"]["events"], model.classifier, 3)
+    assert_windows_equal(out, described["networks"]["osd"], model.classifier, 3)
 
 
 _SMALL = {"filters": 6, "channels": 4, "embedding_size": 5}
@@ -182,4 +182,4 @@ def test_a_network_that_onnx_does_not_follow_is_refused(frametk, tmp_path, monke
     done = frametk("export", model, "-o", tmp_path / "out", "--trust-code")
     assert done.status == 1
     assert message in done.err and done.err.count("\n") == 2
-    assert not list((tmp_path / "out").iterdir())
+    assert {file.name: file.read_text() for file in (tmp_path / "out").iterdir()} == {".frametk-written": ""}
