@@ -17,8 +17,6 @@ def by_recording(entries: Iterable[tuple[str, str, Turn]]) -> dict[str, list[Tur
     turns: defaultdict[str, list[Turn]] = defaultdict(list)
     labels: defaultdict[str, set[str]] = defaultdict(set)
     for place, recording, turn in entries:
-        if not (recording.isascii() and turn.label.isascii()):
-            recording, turn = composed(recording), Turn(turn.start, turn.end, composed(turn.label))
         turns[recording].append(turn)
         (known := labels[recording]).add(turn.label)
         if len(known) > MOST_LABELS:
@@ -26,7 +24,12 @@ def by_recording(entries: Iterable[tuple[str, str, Turn]]) -> dict[str, list[Tur
                 f"{place}: '{recording}' has more than {MOST_LABELS:,} different speakers or labels. "
                 "Check that they are not IDs or times."
             )
-    return {recording: sorted(own) for recording, own in turns.items()}
+    joined: dict[str, list[Turn]] = {}
+    for recording, own in turns.items():
+        if any(composed(label) != label for label in labels[recording]):
+            own = [Turn(start, end, composed(label)) for start, end, label in own]
+        joined.setdefault(composed(recording), []).extend(own)
+    return {recording: sorted(own) for recording, own in joined.items()}
 
 
 def sorted_turns(path: Path, turns: Iterable[Turn]) -> list[Turn]:

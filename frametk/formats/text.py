@@ -27,8 +27,9 @@ class MissingTier(UserError):
 
 
 def _detected_text(path: Path, data: bytes, glance: bool) -> str:
-    # Among a label file's digits and keywords, only the words outside ASCII show the encoding.
-    sample = data if data.isascii() or b"\0" in data else b" ".join(_TELLING_WORD.findall(data))
+    # Among a label file's digits and keywords, only the words outside ASCII show a national encoding.
+    is_unicode = data.isascii() or b"\0" in data or len(data.decode(errors="ignore").encode()) == len(data)
+    sample = data if is_unicode else b" ".join(_TELLING_WORD.findall(data))
     candidates = _READ_ENCODINGS + _OTHER_ENCODINGS
     encoding = chardet.detect(sample, include_encodings=candidates, max_bytes=len(sample) + 1)["encoding"]
     if encoding is None:
