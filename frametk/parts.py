@@ -7,8 +7,9 @@ Any other `_target_` is an import path. `local.wide.WideNet` is the class in a r
 import ast
 import pkgutil
 import sys
+import sysconfig
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -132,16 +133,25 @@ def _imported_by(file: Path, package: str) -> Iterator[str]:
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def local_files(target: str, folder: Path) -> list[Path]:
-    """The files in `folder`/local that a target is made of: its own, and those that they import. None is run."""
-    found: set[Path] = set()
-    waiting = [target]
+def source_files(target: str, recipe: Path, roots: Sequence[Path] = ()) -> dict[str, Path]:
+    """By name, the files that a target is made of: its own, and those that they import. None is run.
+
+    They are looked for in the recipe's local/, and among the modules in `roots`.
+    """
+    found, waiting = {}, [target] * ("." in target)
     while waiting:
-        names = waiting.pop().split(".")
-        for depth in range(2, len(names) + 1) if names[0] == "local" else ():
-            stem = folder.joinpath(*names[:depth])
-            for file in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py"):
-                if file.is_file() and file not in found:
-                    found.add(file)
-                    waiting += _imported_by(file, ".".join(file.parent.relative_to(folder).parts))
-    return sorted(found)
+        names = waiting.pop().replace(":", ".").split(".")
+        stems = ["/".join(names[:depth]) for depth in range(1, len(names) + 1)]
+        for root in {"local": [recipe], "frametk": []}.get(names[0], roots):
+            for name in (own for stem in stems for own in (f"{stem}.py", f"{stem}/__init__.py")):
+                if name not in found and (root / name).is_file():
+                    found[name] = root / name
+                    waiting += _imported_by(root / name, ".".join(Path(name).parent.parts))
+    return dict(sorted(found.items()))
+
+
+def own_roots() -> list[Path]:
+    """Where Python finds modules, apart from the standard library and folders of installed packages."""
+    roots = [Path(entry).absolute() for entry in sys.path]
+    standard = sysconfig.get_path("stdlib")
+    return [root for root in roots if not (root.is_relative_to(standard) or any(root.glob("*.dist-info")))]

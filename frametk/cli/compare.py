@@ -5,10 +5,11 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from frametk.cli.score import add_tolerance, score_with_tolerance
+from frametk.cli.score import add_tolerance
 from frametk.cli.scoring_options import (
     add_scoring_options,
     refuse_options,
+    score_files,
     summary_of,
     warn_of_unpaired,
 )
@@ -86,7 +87,7 @@ def _scored(path: Path, args: argparse.Namespace) -> "Side":
 
     if not args.reference:
         raise UserError(f"{path} holds no scores. If it is a system's output, add --reference REF.")
-    scores = score_with_tolerance(args, path).scores
+    scores = score_files(args, path).scores
     warn_of_unpaired(scores, f"{path}: ")
     return Side.of_output(str(path), summary_of(args, scores))
 

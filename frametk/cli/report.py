@@ -5,11 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from frametk.cli.score import add_tolerance, score_with_tolerance
+from frametk.cli.score import add_tolerance
 from frametk.cli.scoring_options import (
     ScoredFiles,
     add_scoring_options,
     add_sides,
+    score_files,
     summary_of,
     warn_of_unpaired,
 )
@@ -105,7 +106,7 @@ def _report(args: argparse.Namespace) -> int:
 
     output = args.output / "report.html" if args.output.is_dir() else args.output
     require_free(output, with_clips=bool(args.audio))
-    reference, hypothesis, uem, scores = scored = score_with_tolerance(args, args.hypothesis)
+    reference, hypothesis, uem, scores = scored = score_files(args, args.hypothesis)
     warn_of_unpaired(scores)
     audio, durations = _playable(scored, args.audio) if args.audio else ({}, {})
     regions = scored_regions(reference, hypothesis, uem, args.region)

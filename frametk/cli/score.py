@@ -3,14 +3,11 @@
 import argparse
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
 from frametk.cli.scoring_options import (
-    ScoredFiles,
     add_scoring_options,
     add_sides,
-    refuse_options,
     score_files,
     warn_of_unpaired,
 )
@@ -23,19 +20,6 @@ def add_tolerance(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="seconds by which an event or a boundary may be off (default: half of each true event's length, "
         "up to 0.2 for events and 0.02 for boundaries)",
-    )
-
-
-def score_with_tolerance(args: argparse.Namespace, output: Path) -> ScoredFiles:
-    if not args.events:
-        refuse_options(args, "applies only with --events", {"tolerance": None})
-    scored = score_files(args, output)
-    if args.tolerance is None:
-        return scored
-    from frametk.scoring.events import score_events
-
-    return scored._replace(
-        scores=score_events(scored.reference, scored.hypothesis, None, scored.uem, args.tolerance)
     )
 
 
@@ -59,7 +43,7 @@ def add_parser(commands: Any) -> None:
 def _score(args: argparse.Namespace) -> int:
     from frametk.report.terminal import diarization_text, events_text
 
-    scores = score_with_tolerance(args, args.hypothesis).scores
+    scores = score_files(args, args.hypothesis).scores
     if args.json:
         from frametk.report.provenance import provenance
 

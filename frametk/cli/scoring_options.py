@@ -118,7 +118,7 @@ def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
     if args.events:
         refuse_options(args, "applies to diarization, not to --events", _DER_DEFAULTS)
     else:
-        refuse_options(args, "applies only with --events", _EVENT_DEFAULTS)
+        refuse_options(args, "applies only with --events", _EVENT_DEFAULTS | {"tolerance": None})
     reference = _read(args, args.reference, args.encoding, args.tier)
     hypothesis = _read_output(args, output, args.tier)
     if not output.is_dir():
@@ -128,7 +128,7 @@ def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
     if args.events:
         from frametk.scoring.events import score_events
 
-        scores = score_events(reference, hypothesis, uem=uem)
+        scores = score_events(reference, hypothesis, None, uem, args.tolerance)
     else:
         from frametk.scoring.diarization import score_diarization
 

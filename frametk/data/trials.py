@@ -8,7 +8,7 @@ from typing import NamedTuple
 from frametk.audio import is_audio
 from frametk.data.corpus import Utterance
 from frametk.errors import UserError
-from frametk.formats.text import numbered_lines
+from frametk.formats.text import composed, numbered_lines
 
 _SAME = {"1": True, "0": False, "target": True, "nontarget": False, "true": True, "false": False}
 _FOLDERS_NAMED = 3  # VoxCeleb's lists name speaker/video/file
@@ -47,6 +47,7 @@ def read_trials(path: Path, utterances: Sequence[Utterance], encoding: str | Non
     index, trials = _index(utterances), []
 
     def find(name: str, place: str) -> str:
+        name = composed(name)
         found = index.get((name,)) or index.get(_key(name))
         if not found:
             problem = "could be several utterances" if _key(name) in index else "is not in the corpus"

@@ -23,8 +23,6 @@ from frametk.frontend.signal import Signal
 from frametk.speaker.embedder import Embedder
 from frametk.timeline import FrameGrid, Turn
 
-__all__ = ["Decisions", "Diarizer", "Given", "SpeakerScores"]
-
 
 @dataclass(frozen=True)
 class Given:

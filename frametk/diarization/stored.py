@@ -60,7 +60,9 @@ def load_diarizer(
     second = None
     if weights := stored.second_detector_weights:
         own = folder / "second_detector"
-        second = SecondDetector(Classifier.load(own, FeatureExtractor.load(own), device, trust_code), weights)
+        second = SecondDetector(
+            Classifier.load(own, FeatureExtractor.load(own, trust_code), device, trust_code), weights
+        )
     return Diarizer(
         detector,
         load_embedder(folder / "speaker", device, trust_code),

@@ -31,10 +31,10 @@ def load_corpus_script(recipe: Path, name: str) -> ModuleType:
     return module
 
 
-def script_files(recipe: Path, name: str) -> list[Path]:
-    """The script, then what it imports from local/."""
+def script_files(recipe: Path, name: str) -> dict[str, Path]:
+    """The script, and what it imports from local/."""
     script = find_corpus_script(recipe, name)
-    return [script, *(own for own in parts.local_files(f"local.{name}", script.parents[1]) if own != script)]
+    return {f"local/{name}.py": script} | parts.source_files(f"local.{name}", script.parents[1])
 
 
 def _options_in(file: Path) -> set[str] | None:
@@ -64,7 +64,7 @@ def _is_left_over(name: str) -> bool:
 
 
 def check_options(recipe: Path, corpus: Corpus, overrides: Sequence[str]) -> None:
-    found = [_options_in(file) for file in script_files(recipe, corpus.script)]
+    found = [_options_in(file) for file in script_files(recipe, corpus.script).values()]
     if None in found:
         return
     taken = sorted(name for names in found for name in names or ())

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from frametk import parts
 from frametk.experiment.config import with_ready_models
 from frametk.experiment.corpus_script import script_files
 from frametk.experiment.fingerprint import content_digest, digest, identity
-from frametk.experiment.own_code import code_of_target
 from frametk.experiment.schema import Schema, as_plain, flatten, lookup, schema_of
 from frametk.experiment.store import PlannedStep, folder_for
 from frametk.experiment.workflow import Step, workflow_named
@@ -30,15 +30,12 @@ def _behind_keys(recipe: Path, config: Config, settings: Inputs) -> dict[str, In
             files = [identity(path, key, config.corpus.encoding, recipe / "store") for path in paths]
             names = [path.name for path in paths if key == "corpus.test_meetings"]  # which results go by
             behind[key] = {f"the files of {key}": digest(files + names)}
-    code = {
-        key: code_of_target(value, recipe) for key, value in settings.items() if key.endswith("._target_")
-    }
-    script = script_files(recipe, config.corpus.script)
-    code["corpus.script"] = {
-        str(own.relative_to(script[0].parents[1])): content_digest(own)[:12] for own in script
-    }
+    targets = {key: target for key, target in settings.items() if key.endswith("._target_")}
+    code = {key: parts.source_files(target, recipe, parts.own_roots()) for key, target in targets.items()}
+    code["corpus.script"] = script_files(recipe, config.corpus.script)
     return behind | {
-        key: {f"the code in {name}": value for name, value in files.items()} for key, files in code.items()
+        key: {f"the code in {name}": content_digest(file)[:12] for name, file in files.items()}
+        for key, files in code.items()
     }
 
 

@@ -45,9 +45,6 @@ class FbankSettings:
         return max(0, 1 + (samples - self.length_samples) // self.hop_samples)
 
 
-Frontend = FbankSettings
-
-
 def standard_fbank(sample_rate: int) -> FbankSettings:
     """Kaldi's frames of 25 ms every 10 ms, on which labels lie where no front end gives them frames."""
     return FbankSettings("fbank", sample_rate, 80, 13, 0.025, 0.01, "hamming", 0.0, 0, 1, 1)

@@ -32,9 +32,8 @@ def _copy_code(folder: Path, entries: dict[str, Any]) -> None:
     described = [entries, *(read_json(file) for file in walk_files(folder) if file.suffix == ".json")]
     for target in (target for tree in described for target in parts.targets_in(tree)):
         if target.startswith("local."):
-            recipe = parts.code_folder()
-            for file in parts.local_files(target, recipe):
-                (copy := folder / file.relative_to(recipe)).parent.mkdir(parents=True, exist_ok=True)
+            for name, file in parts.source_files(target, parts.code_folder()).items():
+                (copy := folder / name).parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(file.read_bytes())
 
 

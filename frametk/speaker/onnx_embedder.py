@@ -16,7 +16,7 @@ from frametk.audio import INT16_SCALE
 from frametk.errors import UserError
 from frametk.files import read_json, write_json
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.frontend.settings import Frontend
+from frametk.frontend.settings import FbankSettings
 from frametk.frontend.signal import Rows, Signal
 from frametk.models.threads import in_parallel
 from frametk.models.windows import run_windows
@@ -68,7 +68,9 @@ class OnnxEmbedder:
                 "Give one that maps (batch, frames, 80) of fbank to (batch, size), as WeSpeaker's do."
             ) from error
         window = "povey" if self.toolkit == "3d-speaker" else "hamming"
-        self.extractor = FeatureExtractor(Frontend("fbank", 16000, 80, 13, 0.025, 0.01, window, 0.0, 0, 1, 1))
+        self.extractor = FeatureExtractor(
+            FbankSettings("fbank", 16000, 80, 13, 0.025, 0.01, window, 0.0, 0, 1, 1)
+        )
         self.grid = self.extractor.grid.strided(_STRIDE_FRAMES)
 
     @property

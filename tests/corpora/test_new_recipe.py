@@ -1,11 +1,9 @@
 import json
 import os
-import subprocess
-import sys
-import sysconfig
 
 import pytest
 from corpus_support import write_meeting
+from installed import install_wheel
 from support import ROOT
 
 from frametk.experiment.config import load_config
@@ -31,37 +29,16 @@ def test_nothing_is_overwritten_and_the_choices_are_named(frametk, tmp_path):
 
 
 def test_a_copy_runs_from_an_installed_wheel_without_the_checkout(tmp_path):
-    def run(*command):
-        environment = {"PATH": os.defpath, "HOME": str(tmp_path)}
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done
-
-    venv = tmp_path / "my venv"
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
-    )
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
-    wheel = next(tmp_path.glob("*.whl"))
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        venv / "bin/python",
-        "install",
-        "--no-deps",
-        "--no-index",
-        wheel,
-    )
-    # The dependencies are borrowed. A plain path does not bring along an editable frametk.
-    (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    assert run(venv / "bin/frametk", "root").stdout.startswith(str(venv.resolve()))
-
-    run(venv / "bin/frametk", "new-recipe", "我的 recipe")
+    run = install_wheel(tmp_path)
+    run("frametk", "new-recipe", "我的 recipe")
     for name in "abc":
         write_meeting(tmp_path / "my meetings", name)
-    log = run("我的 recipe/run.sh", "--stop-stage", "2", "--nj", "1", "corpus.dir=my meetings").stderr
+    log = run(
+        "我的 recipe/run.sh", "--stop-stage", "2", "--nj", "1", "corpus.dir=my meetings", PATH=os.defpath
+    ).stderr
     assert "Stage 2 has nothing to do" in log
     prepared = json.loads((tmp_path / "我的 recipe/exp/default/stages/prepare/corpus.json").read_text())
     assert [len(people) for people in prepared["speakers"].values()] == [2, 2, 2]
+
+    done = run("frametk", "diarize", "my meetings/a.wav", "--speech", "my meetings", HF_HUB_OFFLINE="1")
+    assert "'builtin' runs" in done.stderr and done.stdout.startswith("SPEAKER a 1 0.")

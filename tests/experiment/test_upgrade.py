@@ -132,7 +132,7 @@ def test_an_experiment_of_the_release_is_done_and_decodes_the_same(released, tmp
     states = [
         line.split(maxsplit=2)[2] for line in frametk("status", *moved, cwd=recipe).out.splitlines()[1:]
     ]
-    rescored = name == "events"  # whose scoring rules have changed since
+    rescored = name != "speaker"  # since the others' report.html held audio
     assert [state for state in states if state != "done"] == [
         "stale (the code of step score changed)"
     ] * rescored

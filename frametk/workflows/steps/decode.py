@@ -173,7 +173,3 @@ def decode_diarization(job: Job) -> None:
         assignment=settings.assignment,
     )
     _tune_and_decode(job, model)
-
-
-def run(job: Job) -> None:
-    (decode_diarization if job.config.diarize else decode_events)(job)
