@@ -106,9 +106,12 @@ def code_of(folder: Path) -> Iterator[None]:
     others = _take_local_modules()
     sys.modules["local"] = package = types.ModuleType("local")
     package.__path__ = [str(folder / "local")]
+    # Without __pycache__, a packed model stays as it was packed, and an edit within a second is not missed.
+    wrote_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         yield
     finally:
+        sys.dont_write_bytecode = wrote_none
         _take_local_modules()
         sys.modules.update(others)
 

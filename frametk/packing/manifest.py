@@ -41,11 +41,7 @@ def write_manifest(folder: Path, kind: Kind, entries: dict[str, Any]) -> None:
     """After the model's other files."""
     path = folder / "model.json"
     _copy_code(folder, entries)
-    files = {
-        f.relative_to(folder).as_posix(): _file_checksum(f)
-        for f in walk_files(folder)
-        if f != path and f.suffix != ".pyc"
-    }
+    files = {f.relative_to(folder).as_posix(): _file_checksum(f) for f in walk_files(folder) if f != path}
     manifest = {"format_version": FORMAT_VERSION, "frametk_version": version("frametk"), "kind": kind}
     manifest |= entries | {"files": files}
     write_json(path, manifest | {"checksum": _own_checksum(manifest)})

@@ -35,9 +35,7 @@ def _speakers_of(model: PackedModel) -> SpeakerModel | None:
 def _open_path(name: str, path: Path, device: torch.device, trust_code: bool) -> Opened:
     def digest() -> str:
         files = walk_files(path) if path.is_dir() else [path]
-        return hashlib.sha256(
-            b"".join(file.read_bytes() for file in files if file.suffix != ".pyc")
-        ).hexdigest()
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
     if not is_packed(path):
         return Opened(
