@@ -58,7 +58,7 @@ def with_spectrum(name, folder, *edit):
     """A copied recipe with the two files that the docs show."""
     recipe = copy_recipe(name, folder)
     for file, text in re.findall(
-        r"```\w+\n# (\S+/\S+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S
+        r"```\w+\n# (\S+/spectrum\S+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S
     ):
         (recipe / file).parent.mkdir(exist_ok=True)
         (recipe / file).write_text(text.replace(*edit) if edit else text)

@@ -320,7 +320,7 @@ def test_other_networks_train_pack_and_run(kind, meeting, branch, frametk, tmp_p
         for key in ("steps=3", "batch_size=2", "evaluations=1")
     ]
     overrides = [o for o in SMALL_DEMO if not o.startswith(("speaker", "sond"))] + choice + tiny
-    run_through(frametk, branch, (5, 7, 8, 10), *overrides)
+    run_through(frametk, branch, (3, 5, 7, 8, 10), *overrides)
     (tmp_path / "embedder.onnx").unlink(missing_ok=True)
     decoded = branch / "exp/default/stages/decode"
     assert ("sond_unfrozen" in json.loads((decoded / "training.json").read_text())) == (kind == "paper")
