@@ -35,6 +35,11 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _keep_out_of_the_users_history(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """A recipe folder in which a small demo has run from start to end."""
