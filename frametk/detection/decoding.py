@@ -52,46 +52,81 @@ class Rule:
         self, smoothed: np.ndarray, allowed: np.ndarray | bool, label: str, grid: FrameGrid, seconds: float
     ) -> list[Event]:
         """The events in one label's (frames,) smoothed probabilities, within the `allowed` frames."""
-        return Tracker(self, label, grid).accept(smoothed, allowed, seconds)
+        return Tracker({label: self}, grid).accept({label: (smoothed, allowed)}, seconds)
+
+
+class _Stretch(NamedTuple):
+    """Frames from `first` to before `stop`. The totals are the sums of a label's probabilities up to those two."""
+
+    first: int
+    stop: int
+    start: float
+    end: float
+    first_total: float
+    stop_total: float
+    label: str
 
 
 class Tracker:
-    """Applies a rule to frames that come in blocks. Of an event that may go on, it keeps only the two ends."""
+    """Applies rules to frames that come in blocks. Of an event that may go on, it keeps only the two ends.
 
-    def __init__(self, rule: Rule, label: str, grid: FrameGrid) -> None:
-        self.rule, self.label, self._grid = rule, label, grid
-        self._frames, self._total = 0, 0.0  # so far: the frames, and the sum of their probabilities
-        # The same two at the first frame and the stop of that event, if there is one.
-        self._open_frames, self._open_totals = np.zeros((0, 2), int), np.zeros((0, 2))
+    Its labels never share a frame, and their events never overlap: a gap is merged only if no other label's
+    event lies in it. A flicker that its own rule would drop does not count.
+    """
 
-    def accept(self, smoothed: np.ndarray, allowed: np.ndarray | bool, seconds: float | None) -> list[Event]:
-        """The events that are over. With the last block comes the recording's length in `seconds`."""
-        rule, found = self.rule, runs((smoothed >= self.rule.threshold) & allowed)
-        sums = self._total + np.append(0, np.cumsum(smoothed, dtype=np.float64))
-        frames = np.concatenate([self._open_frames, self._frames + found])
-        totals = np.concatenate([self._open_totals, sums[found]])
-        self._frames, self._total = self._frames + len(smoothed), sums[-1]
-        if not len(frames):
-            return []
+    def __init__(self, rules: Mapping[str, Rule], grid: FrameGrid) -> None:
+        self.rules, self._grid = rules, grid
+        self._frames, self._totals = 0, dict.fromkeys(rules, 0.0)  # so far
+        self._open: dict[str, _Stretch] = {}  # in the order of their ends
 
-        next_firsts = np.append(frames[1:, 0], self._frames if seconds is None else np.inf)
-        apart = (
-            next_firsts - frames[:, 1]
-        ) * self._grid.step_seconds > rule.merge_gap_seconds + _SLACK_SECONDS
-        opens, closes = np.append(True, apart[:-1]), np.append(apart[:-1], True)
-        frames, totals = (np.stack([both[opens, 0], both[closes, 1]], axis=1) for both in (frames, totals))
-        over = len(frames) - (not apart[-1])
-        self._open_frames, self._open_totals = frames[over:], totals[over:]
-        frames, totals = frames[:over], totals[:over]
+    def accept(
+        self, block: Mapping[str, tuple[np.ndarray, np.ndarray | bool]], seconds: float | None
+    ) -> list[Event]:
+        """The events that are over, given each label's (frames,) smoothed probabilities and allowed frames.
 
-        times = self._grid.starts(frames)
+        With the last block comes the recording's length in `seconds`.
+        """
+        found = []
+        for label, rule in self.rules.items():
+            smoothed, allowed = block[label]
+            own = runs((smoothed >= rule.threshold) & allowed)
+            sums = self._totals[label] + np.append(0, np.cumsum(smoothed, dtype=np.float64))
+            self._totals[label], frames = sums[-1], self._frames + own
+            rows = zip(frames.tolist(), self._grid.starts(frames).tolist(), sums[own].tolist(), strict=True)
+            found += [_Stretch._make((*ends, *times, *totals, label)) for ends, times, totals in rows]
+        self._frames += len(smoothed)
+
+        events = []
+        for run in sorted(found):
+            events += self._over(run.first, run.label, seconds)
+            if before := self._open.pop(run.label, None):
+                run = run._replace(first=before.first, start=before.start, first_total=before.first_total)
+            self._open[run.label] = run
+        return events + self._over(self._frames if seconds is None else np.inf, None, seconds)
+
+    def _over(self, frame: float, label: str | None, seconds: float | None) -> list[Event]:
+        """The open events that cannot go on if the next run starts at `frame`, with this label or any."""
+        stretches, step, over = list(self._open.values()), self._grid.step_seconds, []
+        last = stretches[-1] if len(stretches) > 1 else None
+        parts = last and (last.stop < frame or label not in (None, last.label)) and self._event(last, seconds)
+        for own in stretches:
+            is_far = (frame - own.stop) * step > self.rules[own.label].merge_gap_seconds + _SLACK_SECONDS
+            if is_far or (parts and own is not last):
+                over.append(self._event(self._open.pop(own.label), seconds))
+        return list(filter(None, over))
+
+    def _event(self, own: _Stretch, seconds: float | None) -> Event | None:
+        """None if it is too short or too faint."""
+        rule, start, end = self.rules[own.label], own.start, own.end
         if seconds is not None:
-            times = np.where(frames < self._frames, np.minimum(times, seconds), seconds)
-        confidences = (np.diff(totals) / np.diff(frames))[:, 0]
-        shortest = max(rule.min_duration_seconds - _SLACK_SECONDS, _SLACK_SECONDS)
-        kept = (np.diff(times)[:, 0] >= shortest) & (confidences >= rule.min_confidence)
-        rows = zip(times[kept].tolist(), confidences[kept].tolist(), strict=True)
-        return [Event(start, end, self.label, confidence) for (start, end), confidence in rows]
+            start, end = min(start, seconds), min(end, seconds) if own.stop < self._frames else seconds
+        confidence = (own.stop_total - own.first_total) / (own.stop - own.first)
+        is_long = end - start >= max(rule.min_duration_seconds - _SLACK_SECONDS, _SLACK_SECONDS)
+        return (
+            Event(start, end, own.label, confidence)
+            if is_long and confidence >= rule.min_confidence
+            else None
+        )
 
 
 @dataclass(frozen=True)
@@ -114,18 +149,20 @@ class EventDecoder:
         )
 
     def __call__(self, probabilities: np.ndarray, grid: FrameGrid, seconds: float) -> list[Event]:
-        trackers = [Tracker(rule, label, grid) for label, rule in self.rules.items()]
-        return sorted(self.follow(trackers, self.smoothed(probabilities, grid), seconds))
+        return sorted(self.follow(self.trackers(grid), self.smoothed(probabilities, grid), seconds))
+
+    def trackers(self, grid: FrameGrid) -> list[Tracker]:
+        groups = [self.rules] if self.exclusive else [{label: rule} for label, rule in self.rules.items()]
+        return [Tracker(rules, grid) for rules in groups]
 
     def follow(self, trackers: Sequence[Tracker], smoothed: np.ndarray, seconds: float | None) -> list[Event]:
-        """Give each label's tracker its part of the next (frames, labels) smoothed probabilities."""
-        winners, events = smoothed.argmax(axis=1), []
-        for tracker in trackers:
-            column = self.labels.index(tracker.label)
-            events += tracker.accept(
-                smoothed[:, column], winners == column if self.exclusive else True, seconds
-            )
-        return events
+        """Give the trackers the next (frames, labels) smoothed probabilities."""
+        winners = smoothed.argmax(axis=1)
+        block = {
+            label: (smoothed[:, column], winners == column if self.exclusive else True)
+            for column, label in enumerate(self.labels)
+        }
+        return [event for tracker in trackers for event in tracker.accept(block, seconds)]
 
     def overridden(self, settings: Detect) -> "EventDecoder":
         """With the user's values in place of the tuned ones."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from frametk.audio import MOST_CHANNELS
 from frametk.audio.channels import Polarity
 from frametk.detection.classifier import Classifier
-from frametk.detection.decoding import Event, EventDecoder, Tracker
+from frametk.detection.decoding import Event, EventDecoder
 from frametk.detection.live_frames import LiveFrames
 from frametk.errors import UserError
 from frametk.frontend.sources import as_array, as_mono, checked_rate, upright
@@ -47,7 +47,7 @@ class EventStream:
         self._rate, self._channel = classifier.extractor.sample_rate, channel
         self._channels = functools.lru_cache(1)(_Channels)  # anew if their number changes
         self._frames = LiveFrames(classifier, level)
-        self._trackers = [Tracker(rule, label, self._grid) for label, rule in self._decoder.rules.items()]
+        self._trackers = decoder.trackers(self._grid)
         rate, step, rules = checked_rate(sample_rate), self._grid.step_seconds, self._decoder.rules.values()
         self._resampler = soxr.ResampleStream(rate, self._rate, 1) if rate != self._rate else None
 

@@ -1,7 +1,10 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import config_of
 
 from frametk.detection.decoding import EventDecoder, Rule
@@ -40,6 +43,40 @@ def test_overlapping_classes_are_all_kept_unless_they_exclude_each_other():
     assert decode(rows, a=low, b=low) == [(0, 2, "a"), (0, 2, "b")]
     assert decode(rows, exclusive=True, a=low, b=low) == [(0, 2, "a")]
     assert decode(rows, exclusive=True, a=low, b=replace(low, prior=2)) == [(0, 2, "b")]
+
+
+def test_a_softmax_merges_a_gap_across_a_flicker_but_not_across_an_event():
+    a, b = [0.9, 0.9, 0, 0.9, 0, 0, 0.9], [0, 0, 0.9, 0, 0.9, 0.9, 0]
+    rules = {"a": Rule(merge_gap_seconds=0.1), "b": Rule(min_duration_seconds=0.04)}
+    assert decode([a, b], exclusive=True, **rules) == [(0, 4, "a"), (4, 6, "b"), (6, 7, "a")]
+
+
+RULES = st.builds(
+    Rule,
+    merge_gap_seconds=st.sampled_from([0, 0.02, 0.06, 1]),
+    min_duration_seconds=st.sampled_from([0, 0.04, 0.08]),
+    min_confidence=st.sampled_from([0, 0.5, 0.7]),
+)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0.6, 0.9])), min_size=1, max_size=30),
+    st.tuples(RULES, RULES, RULES),
+    st.integers(1, 5),
+)
+def test_a_softmax_never_gives_overlapping_events_offline_or_live(frames, rules, block):
+    probabilities = np.array([np.eye(4)[winner, :3] * value for winner, value in frames], np.float32)
+    decoder, seconds = EventDecoder("abc", dict(zip("abc", rules, strict=True)), True), 0.02 * len(frames)
+    events = decoder(probabilities, GRID, seconds)
+    assert all(first.end <= second.start for first, second in pairwise(events))
+
+    trackers, live = decoder.trackers(GRID), []
+    for first in range(0, len(frames), block):
+        live += decoder.follow(trackers, probabilities[first : first + block], None)
+    live += decoder.follow(trackers, probabilities[:0], seconds)
+    assert [(pytest.approx(e.start), pytest.approx(e.end), e.label) for e in sorted(live)] == [
+        event[:3] for event in events
+    ]
 
 
 def noisy_dev(seed=0):

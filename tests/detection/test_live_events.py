@@ -87,10 +87,10 @@ def test_a_tracker_finds_what_a_plain_loop_finds(values, gap, block):
             spans.append([frame, None])
         spans[-1][1] = frame + 1
     expected = [(a, b, pytest.approx(np.mean(values[a:b]))) for a, b in spans if b - a >= 2]
-    tracker = Tracker(Rule(merge_gap_seconds=gap, min_duration_seconds=2), "x", FrameGrid(1.0, 0.5))
+    tracker = Tracker({"x": Rule(merge_gap_seconds=gap, min_duration_seconds=2)}, FrameGrid(1.0, 0.5))
     blocks = [np.array(values[first : first + block]) for first in range(0, len(values), block)]
-    found = [event for each in blocks for event in tracker.accept(each, True, None)]
-    found += tracker.accept(np.zeros(0), True, len(values))
+    found = [event for each in blocks for event in tracker.accept({"x": (each, True)}, None)]
+    found += tracker.accept({"x": (np.zeros(0), True)}, len(values))
     assert [(event.start, event.end, event.confidence) for event in found] == expected
 
 
