@@ -8,6 +8,7 @@ defaults:
 workflow: null  # what the recipe does: diarization, overlap, events or speaker
 name: default  # the experiment, exp/<name>
 seed: 0
+fit: true  # lets the events recipe choose, from its corpus, the keys that conf/ writes as ${fit:...}
 accumulation: null  # batches in a step, for each model whose train.accumulation is not set; null is 1
 
 # Nothing here makes a stage stale, and an experiment does not remember it.
@@ -38,6 +39,7 @@ start_from_lr_share: 0.1  # of each optim.lr, when fine-tuning
 labels:
   method: centre  # the interval that holds the frame's centre; or majority, of a window around it
   vote_seconds: 0.032  # that window
+  least_gap_seconds: ${fit:null}  # in training, a narrower gap between two events of a class is widened to this
 
 # How `frametk detect` turns probabilities into events. What is null is tuned on dev, for each label.
 detect:
@@ -49,3 +51,4 @@ detect:
   min_confidence: null
   target_recall: null  # the best precision at this frame recall on dev, in place of the best F1
   target_precision: null  # the best recall at this frame precision
+  tune_for: ${fit:frames}  # or sequences: also for the order and the boundaries, with limits that follow the events

@@ -1,8 +1,8 @@
 """The settings that every recipe has. Each workflow adds its own sections; conf/ has the defaults and meanings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from frametk.data.settings import Corpus, Labels
 from frametk.detection.settings import Detect
@@ -32,3 +32,6 @@ class Config:
     labels: Labels
     detect: Detect
     report: Report
+    fit: bool = True
+    # The keys that the user left to the corpus, each with its value until then. Filled in while composing.
+    open_keys: dict[str, Any] = field(default_factory=dict)

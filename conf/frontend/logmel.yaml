@@ -1,4 +1,4 @@
 # 40 mel bands in decibels.
 defaults: [fbank, _self_]
 kind: logmel
-num_mel_bins: 40
+num_mel_bins: ${fit:40}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from frametk.cli import running
 from frametk.cli.sweep import run_sweep
+from frametk.errors import UserError
 from frametk.progress import say
 
 if TYPE_CHECKING:
@@ -80,7 +81,15 @@ def _status(args: argparse.Namespace) -> int:
 def _print_config(args: argparse.Namespace) -> int:
     from frametk.experiment.config import as_yaml
 
-    print(as_yaml(_experiment(args).config), end="")
+    experiment = _experiment(args)
+    if (experiment.recipe / "store").is_dir():  # or no corpus has been listed
+        with contextlib.suppress(UserError):  # settings can be shown without their data
+            experiment.fit()
+    if experiment.config.open_keys:
+        print(
+            "# Stage 1 fits the keys under open_keys to the corpus. Until then they have the values listed there."
+        )
+    print(as_yaml(experiment.config), end="")
     return 0
 
 

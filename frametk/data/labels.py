@@ -13,6 +13,23 @@ MAX_LENGTH_MISMATCH = 2
 _VOTES_PER_FRAME = 10
 
 
+def parted(turns: Sequence[Turn], least_gap_seconds: float) -> list[Turn]:
+    """With a narrower gap between two turns of one label widened about its middle. Each keeps its middle third."""
+    result, latest = sorted(turns), dict[str, int]()
+    for index, (start, end, label) in enumerate(result):
+        if (
+            label in latest
+            and 0 <= (gap := start - (before := result[latest[label]]).end) < least_gap_seconds
+        ):
+            cut = min((least_gap_seconds - gap) / 2, (end - start) / 3, (before.end - before.start) / 3)
+            result[latest[label]], result[index] = (
+                before._replace(end=before.end - cut),
+                Turn(start + cut, end, label),
+            )
+        latest[label] = index
+    return result
+
+
 def frame_activity(
     turns: Sequence[Turn], labels: Sequence[str], grid: FrameGrid, frames: int, settings: Labels
 ) -> np.ndarray:

@@ -36,6 +36,7 @@ class Corpus:
 class Labels:
     method: Annotated[str, OneOf("centre", "majority")]
     vote_seconds: Seconds
+    least_gap_seconds: Seconds | None = None
 
 
 # The keys that say how any folder of labelled audio is read, and those that the training lists depend on.

@@ -39,3 +39,4 @@ class Detect:
     min_confidence: Share | None
     target_recall: Share | None
     target_precision: Share | None
+    tune_for: Annotated[str, OneOf("frames", "sequences")] = "frames"

@@ -119,6 +119,7 @@ def chooses_group(recipe: Path, override: str) -> bool:
 
 
 def _compose(recipe: Path, overrides: Sequence[str]) -> dict[str, Any]:
+    """Among them `open_keys`: those that still stand as ${fit:VALUE}, since nothing has overridden them."""
     from hydra import compose, initialize_config_dir  # here, since a stage of a run reads recorded settings
     from hydra.errors import HydraException, MissingConfigException
     from omegaconf import OmegaConf
@@ -129,10 +130,19 @@ def _compose(recipe: Path, overrides: Sequence[str]) -> dict[str, Any]:
     search_path = (
         f"hydra.searchpath=[{json.dumps('file://' + str(SHARED_ROOT / 'conf'), ensure_ascii=False)}]"
     )
+    OmegaConf.register_new_resolver("fit", lambda value: value, replace=True)
     try:
         with initialize_config_dir(str(recipe / "conf"), version_base="1.3"):
             composed = compose("config", [search_path, *overrides])
-        return cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
+        plain, written = (
+            cast(dict[str, Any], OmegaConf.to_container(composed, resolve=own)) for own in (True, False)
+        )
+        values, written = flatten(plain), flatten(with_whole_frontends(written))
+        open_keys = [key for key, value in written.items() if str(value).startswith("${fit:")]
+        # A model's front end takes from the recipe's what it does not change.
+        return plain | {
+            "open_keys": {key: values.get(key, values.get(key.partition(".")[2])) for key in open_keys}
+        }
     except MissingConfigException as error:
         choices = f" Choose from: {', '.join(error.options)}." if error.options else ""
         raise UserError(f"There is no config '{error.missing_cfg_file}'.{choices}") from error
@@ -158,6 +168,10 @@ def _require_known(
 ) -> None:
     """`given` are the keys of all the overrides."""
     key, value = split_override(override)
+    if key.startswith("open_keys"):
+        raise UserError(
+            "open_keys lists the keys that nobody has set. To fix one, set it; for all, fit=false."
+        )
     if key == "workflow":
         raise UserError("A recipe keeps its workflow. For another, run: frametk new-recipe DIR --from RECIPE")
     if is_group(recipe, group := key.replace(".", "/")) and value != "null" and not value.startswith("{"):
@@ -198,6 +212,10 @@ def load_config(recipe: Path, overrides: Sequence[str]) -> Any:
         *sections, name = key.split(".")
         functools.reduce(_section, sections, plain)[name] = direct[key]
 
+    is_fitted = workflow.fit and plain.get("fit", True)
+    plain["open_keys"] = {
+        key: own for key, own in plain["open_keys"].items() if is_fitted and key not in direct
+    }
     config = typed_config(plain)
     paths = {
         key: _each(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ from frametk.experiment.config import (
 from frametk.experiment.corpus_script import check_options
 from frametk.experiment.executors import as_array, on_processes
 from frametk.experiment.planning import TRAINING_DATA, Plan, differences, plan
-from frametk.experiment.schema import schema_of, with_values
+from frametk.experiment.schema import as_plain, fitted_values, flatten, schema_of, with_values
 from frametk.experiment.store import PlannedStep, holding, lock_of
 from frametk.experiment.workflow import Step, workflow_named
 from frametk.files import (
@@ -176,7 +177,29 @@ class Experiment:
             else:  # this one may share its steps; if it cannot be read, that is said when it is run
                 with suppress(UserError):
                     Experiment(self.recipe, [f"name={folder.name}"], self.recipe)._upgrade()
-        return plan(self.recipe, self.config)
+        steps, before = plan(self.recipe, self.config), self.config
+        self.fit(steps)
+        return steps if self.config == before else plan(self.recipe, self.config)
+
+    def fit(self, steps: Plan | None = None) -> None:
+        """Give the open keys the values that suit the corpus. Until that is listed, they keep those of the last run."""
+        if not (self.workflow.fit and self.config.open_keys):
+            return
+        steps = steps or plan(self.recipe, self.config)
+        corpus = next(own for own in steps.values() if own.step.test_lists is not None)
+        present = flatten(as_plain(self.config))
+        usual = {key: value for key, value in self.config.open_keys.items() if key in present}
+        config = with_values(self.config, usual)
+        if corpus.done:
+            for own in filter(
+                attrgetter("done"), map(steps.__getitem__, (*corpus.sources, corpus.step.name))
+            ):
+                own.follow_moves()
+            self.config = with_values(config, self.workflow.fit(config, corpus.folder))
+        elif (file := self.folder / "config.yaml").exists():
+            last = flatten(yaml.safe_load(file.read_bytes()))
+            kept = {key: last[key] for key in usual if key in last and f"open_keys.{key}" in last}
+            self.config = with_values(config, kept)
 
     def check(self, stages: Sequence[int]) -> None:
         """Refuse what would fail in a later stage, and fetch what these stages need."""
@@ -298,6 +321,11 @@ class Experiment:
             assert planned.inputs.get(TRAINING_DATA, True), "plan again once the corpus is listed"
             self._build(planned, build)
         self._adopt(planned)
+        if planned.step.test_lists is not None and self.config.open_keys:
+            self.fit(steps)
+            write_text(self.folder / "config.yaml", as_yaml(self.config))
+            if fitted := fitted_values(self.config):
+                say("\n    ".join(["  fitted to the training data; set a key to overrule it:", *fitted]))
 
     def _set_aside(self, step: Step) -> None:
         """Move outdated results out of sight. They may be the only copy, so they are never deleted."""

@@ -65,8 +65,18 @@ def with_values(config: Any, values: Mapping[str, Any]) -> Any:
     for key, value in values.items():
         name, _, rest = key.partition(".")
         changed = with_values(lookup(config, name), {rest: value}) if rest else value
-        config = dataclasses.replace(config, **{field_name(name): changed})
+        if isinstance(config, dict):  # a part's arguments
+            config = type(config)(config | {name: changed})
+        else:
+            config = dataclasses.replace(config, **{field_name(name): changed})
     return config
+
+
+def fitted_values(config: Any) -> list[str]:
+    """As overrides: the open keys that the corpus has moved from their usual values."""
+    now = flatten(as_plain(config))
+    moved = [key for key, usual in config.open_keys.items() if now.get(key, usual) != usual]
+    return [f"{key}={json.dumps(now[key], separators=(',', ':')).strip(chr(34))}" for key in moved]
 
 
 def _without_none(hint: Any) -> Any:

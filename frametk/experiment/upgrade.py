@@ -62,9 +62,8 @@ def former_defaults(folder: Path) -> list[str]:
     """Overrides with which an experiment keeps the shared defaults that it was made with, where those have changed."""
     old = flatten(old_settings(folder) or {})
     is_used = old.get("speaker.hub") == _HUB_THEN and not old.get("speaker.from")
-    return (
-        [f"speaker.hub={_HUB_THEN}"] if is_used and "speaker.hub." not in _own_keys(folder.parents[1]) else []
-    )
+    keeps_hub = is_used and "speaker.hub." not in _own_keys(folder.parents[1])
+    return [f"speaker.hub={_HUB_THEN}"] * keeps_hub + ["fit=false"] * ("events.train.steps" in old)
 
 
 def _with_added_keys(old: Any, new: Any, own_keys: set[str], prefix: str = "") -> Any:

@@ -43,6 +43,9 @@ class Workflow:
     # The checks that need torch or a download. It also gets the names of the steps that are about to run.
     check: Callable[[Any, Collection[str]], None]
     ready_models: Mapping[str, Callable[[], Path]]  # names that stand for a packed model's folder
+    # Values for some of the config's `open_keys`, given the folder of the step that lists the corpus. That step,
+    # and those before it, must not depend on them.
+    fit: Callable[[Any, Path], Mapping[str, Any]] | None = None
 
 
 def workflow_named(name: str) -> Workflow:

@@ -16,7 +16,7 @@ from frametk.export.graphs import Forward, write_graph
 from frametk.files import write_json
 from frametk.formats.cmvn import mean_and_scale
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.frontend.fbank import LOW_HERTZ, PREEMPHASIS
+from frametk.frontend.fbank import PREEMPHASIS
 from frametk.frontend.settings import FbankSettings, as_dict
 from frametk.models.frame_model import FrameModel
 from frametk.models.network import Network
@@ -38,7 +38,7 @@ def _front_end(extractor: FeatureExtractor) -> Entry | None:
         return None
     entry = as_dict(extractor.settings) | {"cmvn": None}
     if isinstance(extractor.settings, FbankSettings):
-        entry |= {"sample_scale": INT16_SCALE, "preemphasis": PREEMPHASIS, "low_hertz": LOW_HERTZ}
+        entry |= {"sample_scale": INT16_SCALE, "preemphasis": PREEMPHASIS}
     else:
         say(f"  its features come from {entry['_target_']}, which is named in export.json but not exported")
     if extractor.cmvn:

@@ -11,7 +11,6 @@ from frametk.errors import UserError
 from frametk.frontend.settings import FbankSettings
 
 PREEMPHASIS = 0.97
-LOW_HERTZ = 20.0
 _BLOCK_FRAMES = 1024  # one block's frames and spectra stay in the processor's cache
 _BINS_PER_BAND = 16  # matrix products are slow with fewer columns
 _DITHER_PERIOD_SAMPLES = 1 << 20
@@ -21,9 +20,9 @@ def _mel(hertz: np.ndarray | float) -> np.ndarray:
     return 1127.0 * np.log1p(np.asarray(hertz) / 700.0)
 
 
-def mel_filters(bins: int, fft_size: int, sample_rate: int) -> Tensor:
+def mel_filters(bins: int, fft_size: int, sample_rate: int, low_hertz: float) -> Tensor:
     """(fft_size / 2 + 1, bins) weights of triangles that are evenly spaced in mel."""
-    edges = np.linspace(_mel(LOW_HERTZ), _mel(sample_rate / 2), bins + 2)
+    edges = np.linspace(_mel(low_hertz), _mel(sample_rate / 2), bins + 2)
     pitch = _mel(np.fft.rfftfreq(fft_size, 1 / sample_rate))[:, None]
     weights = np.minimum(pitch - edges[:-2], edges[2:] - pitch) / (edges[1] - edges[0])
     return torch.from_numpy(weights.clip(min=0)).float()
@@ -63,12 +62,19 @@ class Fbank:
         self.settings = settings
         if settings.hop_samples > settings.length_samples:
             raise UserError("frontend.frame_shift_seconds must not be above frontend.frame_length_seconds.")
+        if settings.hop_samples < 1 or settings.length_samples < 2:
+            raise UserError(
+                "These frames hold too few samples. Lengthen them, or raise frontend.sample_rate."
+            )
+        if settings.low_hertz >= settings.sample_rate / 2:
+            raise UserError("frontend.low_hertz must be below half of frontend.sample_rate. Set both.")
         self._fft_size = 1 << (settings.length_samples - 1).bit_length()
         # The window also brings samples to the 16-bit scale, and pre-emphasises a frame's first sample,
         # which Kaldi takes as its own predecessor.
         self._window = _window(settings.window, settings.length_samples) * INT16_SCALE
         self._window[0] *= 1 - PREEMPHASIS
-        self._bands = _bands(mel_filters(settings.num_mel_bins, self._fft_size, settings.sample_rate))
+        filters = mel_filters(settings.num_mel_bins, self._fft_size, settings.sample_rate, settings.low_hertz)
+        self._bands = _bands(filters)
 
     def __call__(self, samples: Tensor, position: int = 0) -> Tensor:
         """(samples,) with full scale at 1, `position` samples into a recording, as (frames, bins)."""

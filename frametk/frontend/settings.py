@@ -10,7 +10,7 @@ from frametk.timeline import FrameGrid
 from frametk.validation import checked
 from frametk.values import Between, Count, Natural, NonNegative, OneOf
 
-_SampleRate = Annotated[int, Between(4000, 192000)]
+_SampleRate = Annotated[int, Between(4000, 1_000_000)]
 
 
 @dataclass
@@ -19,13 +19,14 @@ class FbankSettings:
     sample_rate: _SampleRate
     num_mel_bins: Annotated[int, Between(4, 512)]
     num_ceps: Count
-    frame_length_seconds: Annotated[float, Between(0.002, 1)]
-    frame_shift_seconds: Annotated[float, Between(0.001, 1)]
+    frame_length_seconds: Annotated[float, Between(0.0002, 1)]
+    frame_shift_seconds: Annotated[float, Between(0.0001, 1)]
     window: Annotated[str, OneOf("hamming", "hanning", "povey", "rectangular")]
     dither: NonNegative
     dither_seed: Natural
     lfr_m: Annotated[int, Between(1, 100)]
     lfr_n: Annotated[int, Between(1, 100)]
+    low_hertz: NonNegative = 20.0
 
     @property
     def length_samples(self) -> int:

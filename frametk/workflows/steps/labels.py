@@ -9,7 +9,7 @@ import numpy as np
 from frametk.audio import audio_info
 from frametk.data.arrays import array_path, open_array, write_rows
 from frametk.data.corpus import Recording
-from frametk.data.labels import frame_activity
+from frametk.data.labels import frame_activity, parted
 from frametk.data.lists import read_recordings
 from frametk.experiment.experiment import Job
 from frametk.files import write_json, write_text
@@ -47,6 +47,8 @@ def _write_activity(
     """A column a speaker of this recording, or a column for each of the corpus's `classes`."""
     columns = labels_of(recording.turns) if classes is None else classes
     turns = [turn for turn in recording.turns if turn.label in columns]
+    if seconds := job.config.labels.least_gap_seconds:
+        turns = parted(turns, seconds)
     samples = round(audio_info(recording.audio).seconds * extractor.sample_rate)
     frames, grid = extractor.label_frames.frames_in(samples), extractor.label_frames.grid
 

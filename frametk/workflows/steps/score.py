@@ -185,7 +185,8 @@ def score_overlap(job: Job) -> None:
     _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), _DETECTOR_STATEMENT)
 
 
-def score_events(job: Job) -> None:
+def score_events(fitted: str, job: Job) -> None:
+    """`fitted` lists the settings that the corpus decided."""
     scored = []
     for data in _decoded_sets(job, "events"):
         seconds = number(data.scores["overall"]["median_onset_error_seconds"], 3)
@@ -194,4 +195,5 @@ def score_events(job: Job) -> None:
         scored.append(
             _ScoredSet(data, EventSummary(data.scores), data.detector_errors(), sentence, events=wrong)
         )
-    _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), _DETECTOR_STATEMENT)
+    statement = _DETECTOR_STATEMENT + f" Fitted to the training data: {fitted}." * bool(fitted)
+    _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), statement)
