@@ -43,6 +43,7 @@ class Phonetic(DEMO["Espeak"]):
         with contextlib.chdir(self.data):
             self.library.espeak_Initialize(_SYNCHRONOUS, 0, b".", _PHONEME_EVENTS_AND_DO_NOT_EXIT)
         self.library.espeak_SetSynthCallback(self._callback)
+        self.library.espeak_ng_SetRandSeed(ctypes.c_long(1))
 
     def _receive(self, samples, count, events):
         for event in ctypes.cast(events, ctypes.POINTER(_Event)):
