@@ -21,13 +21,13 @@ from frametk.speaker.settings import Speaker
 READY_MODELS = {name: functools.partial(ready.folder_of, name) for name in names.READY_MODELS}
 
 
-def _call(function: str, *arguments: Any) -> None:
-    pkgutil.resolve_name(f"frametk.workflows.steps.{function}")(*arguments)
+def _call(function: str, *arguments: Any, **named: Any) -> None:
+    pkgutil.resolve_name(f"frametk.workflows.steps.{function}")(*arguments, **named)
 
 
-def work(function: str, *leading: Any) -> Callable[..., None]:
+def work(function: str, *leading: Any, **named: Any) -> Callable[..., None]:
     """MODULE.FUNCTION in steps/, which is imported only when it is called."""
-    return functools.partial(_call, function.replace(".", ":"), *leading)
+    return functools.partial(_call, function.replace(".", ":"), *leading, **named)
 
 
 DOWNLOAD = Step(

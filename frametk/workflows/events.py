@@ -74,7 +74,9 @@ def _steps(config: EventsConfig) -> list[Step]:
         common.detector(config, "events", "frames.train_events"),
         common.decoding(config, "events", "decode.decode_events"),
         replace(
-            common.scoring("score.score_events"), work=work("score.score_events", fitted), variant=fitted
+            common.scoring("score.score_events"),
+            work=work("score.score_events", fitted=fitted),
+            variant=fitted,
         ),
         common.PACK,
     ]

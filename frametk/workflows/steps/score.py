@@ -185,7 +185,7 @@ def score_overlap(job: Job) -> None:
     _write_results(job, scored, read_as(job.inputs["decode"] / "tuned.json", Tuned), _DETECTOR_STATEMENT)
 
 
-def score_events(fitted: str, job: Job) -> None:
+def score_events(job: Job, fitted: str = "") -> None:
     """`fitted` lists the settings that the corpus decided."""
     scored = []
     for data in _decoded_sets(job, "events"):
