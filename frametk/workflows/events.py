@@ -64,11 +64,16 @@ def _fit(config: EventsConfig, prepared: Path) -> dict[str, Any]:
 def _steps(config: EventsConfig) -> list[Step]:
     # Labels may come as arrays on the front end's frames, which are then not fitted.
     usual = {key: value for key, value in config.open_keys.items() if key.startswith("frontend.")}
-    listing = (common.PREPARE, common.TEST_SETS)
+    listing = [
+        replace(
+            step, work=work(f"{step.name}.run", kind="events"), reads=(*step.reads, "frontend"), fixes=usual
+        )
+        for step in (common.PREPARE, common.TEST_SETS)
+    ]
     fitted = ", ".join(fitted_values(config))
     return [
         common.DOWNLOAD,
-        *(replace(step, reads=(*step.reads, "frontend"), fixes=usual) for step in listing),
+        *listing,
         common.features(config, "events"),
         Step(4, "labels", work("labels.by_class"), 1, ("features",), ("labels",)),
         common.detector(config, "events", "frames.train_events"),

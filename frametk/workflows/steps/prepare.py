@@ -20,14 +20,18 @@ from frametk.errors import UserError
 from frametk.experiment.corpus_script import load_corpus_script
 from frametk.experiment.experiment import Job
 from frametk.files import write_json, write_text
+from frametk.formats.annotations import Kind
 from frametk.formats.text import as_field, name_key
 from frametk.progress import say
 
 
-def reading_of(job: Job) -> Reading:
-    corpus, frontend = job.config.corpus, getattr(job.config, "frontend", None)  # only events declare it here
+def reading_of(job: Job, kind: Kind) -> Reading:
+    corpus = job.config.corpus
+    frontend = (
+        job.config.frontend if kind == "events" else None
+    )  # whose labels may come as arrays on its frames
     return Reading(
-        "events" if frontend else "speakers",
+        kind,
         corpus.encoding,
         corpus.time_unit,
         dict.fromkeys(map(as_field, corpus.exclude)),  # in order, and quick to search
@@ -119,10 +123,13 @@ def _augmentation(job: Job, checker: Checker, reading: Reading) -> dict[str, lis
     }
 
 
-def run(job: Job) -> None:
+def run(job: Job, kind: Kind = "speakers") -> None:
     corpus = job.config.corpus
     reading = replace(
-        reading_of(job), split_seed=corpus.split_seed, references=corpus.references, options=corpus.options
+        reading_of(job, kind),
+        split_seed=corpus.split_seed,
+        references=corpus.references,
+        options=corpus.options,
     )
     findings, checker = reading.findings, Checker(reading)
     folder = corpus.dir or job.inputs["download"]

@@ -7,13 +7,14 @@ from frametk.data.folders import read_labelled_folder
 from frametk.data.lists import write_recordings
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json
+from frametk.formats.annotations import Kind
 from frametk.formats.text import name_key
 from frametk.progress import say
 from frametk.workflows.steps.prepare import reading_of
 
 
-def run(job: Job) -> None:
-    folders, reading = job.config.corpus.test_meetings, reading_of(job)
+def run(job: Job, kind: Kind = "speakers") -> None:
+    folders, reading = job.config.corpus.test_meetings, reading_of(job, kind)
     known = read_json(job.inputs["prepare"] / "corpus.json")
     speakers = {
         split: {name_key(name): name for name in known["speakers"][split]} for split in ("train", "dev")
