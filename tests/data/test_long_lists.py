@@ -10,7 +10,6 @@ from long_lists import LAYOUTS, clips, copy_of_recipe
 from frametk.errors import UserError
 from frametk.experiment.experiment import Experiment
 from frametk.experiment.fingerprint import fingerprint
-from frametk.workflows.steps import prepare
 
 
 def all_called_alike(folder, count):
@@ -43,7 +42,7 @@ def calls(folder, write, count, *overrides):
 
     sys.setprofile(count_call)
     try:
-        experiment.run(experiment.plan(), "prepare", prepare.run)
+        experiment.run(steps := experiment.plan(), "prepare", steps["prepare"].step.work)
     except UserError as error:
         assert write is all_called_alike and "both have the ID" in str(error)
     finally:
