@@ -58,7 +58,7 @@ def calls(folder, write, count, *overrides):
         (LAYOUTS["meetings"], 500, ()),
         (clips, 40, ()),
         (all_called_alike, 40, ()),
-        (tables_in_samples, 20, ("corpus.time_unit=samples",)),
+        (tables_in_samples, 80, ("corpus.time_unit=samples",)),
     ],
 )
 def test_four_times_the_lists_take_no_more_than_four_times_the_work(
