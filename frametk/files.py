@@ -1,9 +1,10 @@
 """Finding files, and writing them so that a crash leaves no half of one."""
 
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,12 @@ def copy(source: Path, target: Path) -> None:
         shutil.copy(source, target)
 
 
+def file_digest(path: str | Path) -> str:
+    """Its SHA-256."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
@@ -99,11 +106,11 @@ def read_json(path: Path, kind: type = object) -> Any:
     return value
 
 
-def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
-    """Read one of frametk's stored formats, refusing any other version of it."""
+def read_versioned_json(path: Path, version: int, older: Collection[int] = ()) -> dict[str, Any]:
+    """Read one of frametk's stored formats, refusing any version but this and the `older` ones."""
     stored = read_json(path)
     found = stored.get("format_version") if isinstance(stored, dict) else None
-    if found != version:
+    if found not in (version, *older):
         raise UserError(
             f"{path} has format version {found}, and this frametk reads version {version}. "
             "Use the frametk that wrote it, or make it again with this one."

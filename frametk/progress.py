@@ -1,10 +1,11 @@
 """Messages, progress bars and parallel loops. All of it goes to standard error."""
 
 import itertools
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeVar
 
@@ -33,6 +34,18 @@ def track(items: Iterable[Item], description: str, total: int, completed: int = 
             bar.advance(task)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def results_of(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
+    """In order. `futures` submits work as it is read, so only `ahead` of them are under way at once."""
+    under_way = deque(itertools.islice(futures, ahead))
+    while under_way:
+        yield under_way.popleft().result()
+        under_way.extend(itertools.islice(futures, 1))
+
+
 def in_order(
     pool: Executor, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], jobs: int
 ) -> Generator[Result, None, None]:
@@ -40,10 +53,7 @@ def in_order(
     size = min(1 + len(items) // (jobs * _LARGEST_CHUNK), _LARGEST_CHUNK)
     futures = (pool.submit(work, items[first : first + size]) for first in range(0, len(items), size))
     try:
-        under_way = deque(itertools.islice(futures, _CHUNKS_PER_JOB * jobs))
-        while under_way:
-            yield from under_way.popleft().result()
-            under_way.extend(itertools.islice(futures, 1))
+        yield from itertools.chain.from_iterable(results_of(futures, _CHUNKS_PER_JOB * jobs))
     finally:
         pool.shutdown(cancel_futures=True)
 

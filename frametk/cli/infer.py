@@ -157,7 +157,7 @@ def _diarize(args: argparse.Namespace) -> int:
     from frametk.audio import find_audio
     from frametk.cli.batch import Task, process_files
     from frametk.cli.results import diarization_result, label_suffixes
-    from frametk.formats.ledger import file_digest
+    from frametk.files import file_digest
 
     options: dict[str, Any] = {
         "num_speakers": args.num_speakers,

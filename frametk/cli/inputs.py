@@ -11,7 +11,8 @@ from typing import NamedTuple
 from frametk.audio import find_audio
 from frametk.cli.failures import full_disk
 from frametk.errors import UserError
-from frametk.formats.ledger import file_digest, id_of
+from frametk.files import file_digest
+from frametk.formats.ledger import id_of
 from frametk.formats.rttm import recording_id
 from frametk.formats.text import as_field, as_text, name_key
 from frametk.progress import say

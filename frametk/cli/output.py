@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from frametk.cli.inputs import Input
 from frametk.errors import UserError
-from frametk.files import OUTPUT_MARKER
-from frametk.formats.ledger import Ledger, Record, file_digest, id_of
+from frametk.files import OUTPUT_MARKER, file_digest
+from frametk.formats.ledger import Ledger, Record, id_of
 from frametk.formats.text import name_key
 from frametk.progress import say
 

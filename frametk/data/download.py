@@ -1,7 +1,6 @@
 """Fetching and unpacking a corpus. What is fetched stays in `downloads`, where a copy put by hand serves too."""
 
 import gzip
-import hashlib
 import lzma
 import posixpath
 import shutil
@@ -17,7 +16,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from frametk.errors import UserError
-from frametk.files import OUTPUT_MARKER
+from frametk.files import OUTPUT_MARKER, file_digest
 from frametk.progress import say, track
 
 _MEGABYTE = 1 << 20
@@ -88,8 +87,7 @@ def _transfer(url: str, partial: Path, version: Path) -> None:
 
 
 def _matches(path: Path, sha256: str | None) -> bool:
-    with path.open("rb") as file:
-        return not sha256 or hashlib.file_digest(file, "sha256").hexdigest() == sha256.lower()
+    return not sha256 or file_digest(path) == sha256.lower()
 
 
 def fetch(url: str, downloads: Path, name: str | None = None, sha256: str | None = None) -> Path:

@@ -42,7 +42,7 @@ from frametk.files import (
     write_json,
     write_text,
 )
-from frametk.progress import say, track
+from frametk.progress import say, track, usable_cores
 from frametk.validation import checked
 
 FORMAT_VERSION = 1
@@ -62,8 +62,9 @@ class Job:
     @property
     def jobs(self) -> int:
         """Under torchrun, this process's share of them."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return max(1, (self.config.runtime.jobs or cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        return max(
+            1, (self.config.runtime.jobs or usable_cores()) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        )
 
     def map(
         self,

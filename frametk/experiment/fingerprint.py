@@ -4,7 +4,7 @@ Audio is read once. Its digest is then remembered for as long as its path, size 
 """
 
 # Every stage looks at every file again, and a Path costs more than the system call.
-# ruff: noqa: PTH116, PTH122, PTH123
+# ruff: noqa: PTH116, PTH122
 
 import contextlib
 import hashlib
@@ -18,7 +18,7 @@ from typing import Any
 from frametk.audio import AUDIO_SUFFIXES
 from frametk.data.lists import read_listed_audio
 from frametk.errors import UserError
-from frametk.files import OUTPUT_MARKER, replacing, walk_names, write_text
+from frametk.files import OUTPUT_MARKER, file_digest, replacing, walk_names, write_text
 from frametk.formats.annotations import ANNOTATION_SUFFIXES, is_rttm
 from frametk.formats.kaldi import Command, read_audio_sources
 from frametk.progress import parallel_map
@@ -41,8 +41,7 @@ def _suffix(file: str) -> str:
 
 def content_digest(file: str | Path) -> str:
     try:
-        with open(file, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return file_digest(file)
     except OSError:  # the step that reads it says why
         return "missing"
 

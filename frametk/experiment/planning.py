@@ -31,7 +31,8 @@ def _behind_keys(recipe: Path, config: Config, settings: Inputs) -> dict[str, In
             names = [path.name for path in paths if key == "corpus.test_meetings"]  # which results go by
             behind[key] = {f"the files of {key}": digest(files + names)}
     targets = {key: target for key, target in settings.items() if key.endswith("._target_")}
-    code = {key: parts.source_files(target, recipe, parts.own_roots()) for key, target in targets.items()}
+    roots = parts.own_roots()
+    code = {key: parts.source_files(target, recipe, roots) for key, target in targets.items()}
     code["corpus.script"] = script_files(recipe, config.corpus.script)
     return behind | {
         key: {f"the code in {name}": content_digest(file)[:12] for name, file in files.items()}

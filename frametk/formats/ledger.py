@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from frametk.files import file_digest
 from frametk.formats.rttm import whole_milliseconds
 from frametk.formats.text import as_field
 from frametk.timeline import Turn
@@ -47,11 +48,6 @@ class Record(NamedTuple):
 def id_of(place: str) -> str:
     """The recording's ID: `mon-audio` for `mon/audio`."""
     return as_field(place.replace("/", "-"))
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def labels_digest(turns: Iterable[Turn]) -> str:

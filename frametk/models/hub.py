@@ -1,6 +1,5 @@
 """Pretrained weights from the Hugging Face hub. They are fetched once, and then need no network."""
 
-import hashlib
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import huggingface_hub
 
 from frametk.errors import UserError
+from frametk.files import file_digest
 
 _PATIENCE_SECONDS = 5.0  # for a hub that has not answered yet
 _PAUSES_SECONDS = (0.3, 1.0, 2.0)  # between attempts
@@ -55,17 +55,16 @@ def named(name: str) -> HubFile:
 
 
 def _is_whole(file: HubFile, path: str) -> bool:
-    with Path(path).open("rb") as stream:
-        return file.sha256 in (None, hashlib.file_digest(stream, "sha256").hexdigest())
+    return not file.sha256 or file_digest(path) == file.sha256
 
 
 def fetch(file: HubFile, otherwise: str) -> Path:
     """The file in the hub's local cache. `otherwise` tells the user what to give in its place."""
     cached = huggingface_hub.try_to_load_from_cache(file.repository, file.name, revision=file.revision)
-    if is_damaged := isinstance(cached, str) and not _is_whole(file, cached):
+    if isinstance(cached, str):
+        if _is_whole(file, cached):
+            return Path(cached)
         Path(cached).resolve().unlink()
-    if isinstance(cached, str) and not is_damaged:
-        return Path(cached)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     for pause in (*_PAUSES_SECONDS, None):
         try:

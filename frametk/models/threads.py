@@ -5,9 +5,6 @@ after it: beside other busy programs, that is several times slower than one thre
 """
 
 import functools
-import itertools
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +13,8 @@ from typing import TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
+
+from frametk.progress import results_of, usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,8 +31,7 @@ def job_count() -> int:
 @contextmanager
 def threads(jobs: int | None) -> Iterator[None]:
     """Meanwhile `in_parallel` has that many threads, or one for every core, and each library has one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    before, token = torch.get_num_threads(), _jobs.set(jobs or min(cores or 1, _MOST_DEFAULT_JOBS))
+    before, token = torch.get_num_threads(), _jobs.set(jobs or min(usable_cores(), _MOST_DEFAULT_JOBS))
     torch.set_num_threads(1)
     try:
         with _libraries().limit(limits=1, user_api="blas"):
@@ -45,13 +43,9 @@ def threads(jobs: int | None) -> Iterator[None]:
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """The results in order, without gradients. Items are taken in the caller's thread, only a few ahead."""
-    function, jobs, items = torch.inference_mode()(function), job_count(), iter(items)
+    function, jobs = torch.inference_mode()(function), job_count()
     if jobs == 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(jobs) as pool:
-        futures = (pool.submit(function, item) for item in items)
-        under_way = deque(itertools.islice(futures, 2 * jobs))
-        while under_way:
-            yield under_way.popleft().result()
-            under_way.extend(itertools.islice(futures, 1))
+        yield from results_of((pool.submit(function, item) for item in items), 2 * jobs)

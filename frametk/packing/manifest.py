@@ -12,7 +12,7 @@ from frametk.files import read_json, read_versioned_json, walk_files, write_json
 from frametk.validation import checked
 
 FORMAT_VERSION = 4
-_OLDEST_VERSION = 3  # whose missing entries all have defaults
+_OLDER_VERSIONS = (3,)  # whose missing entries all have defaults
 Kind = Literal["diarization", "overlap", "events", "speaker"]
 
 
@@ -52,9 +52,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / "model.json"
     if not path.is_file():
         raise UserError(f"{folder} is not a packed model: it has no model.json. Give exp/<name>/model.")
-    stored = read_json(path)
-    is_older = isinstance(stored, dict) and stored.get("format_version") == _OLDEST_VERSION
-    manifest = stored if is_older else read_versioned_json(path, FORMAT_VERSION)
+    manifest = read_versioned_json(path, FORMAT_VERSION, _OLDER_VERSIONS)
     if "checksum" in manifest and manifest.pop("checksum") != _own_checksum(manifest):
         raise UserError(
             f"{path} is damaged or was edited. Copy or pack it again or, to keep an edit, delete its "
