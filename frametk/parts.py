@@ -26,6 +26,8 @@ _REGISTERED = {
     "sincnet": "frametk.speaker.sincnet.SincNet",
     "chunk_sincnet": "frametk.speaker.chunk_sincnet.ChunkSincNet",
     "resnet": "frametk.speaker.resnet.ResNet",
+    "xvector": "frametk.speaker.xvector.XVector",
+    "funasr_sond": "frametk.diarization.sond.funasr.FunasrSond",
     "compact_sond": "frametk.diarization.sond.compact.CompactSond",
     "paper_sond": "frametk.diarization.sond.paper.PaperSond",
     "waveform": "frametk.frontend.base.Waveform",

@@ -20,6 +20,7 @@ class FrontEnd(nn.Module):
     stacked = 1  # neighbouring frames that a frame is made of, which SpecAugment masks alike
     is_log_spectrum = False  # so that augmentation can change its level and colour by adding to it
     takes_cmvn = True
+    is_levelled = True  # or it hears a recording at the level at which it was made
     stored_as = "float32"  # in stage 3
 
     def __init__(self, sample_rate: int, size: int, hop_samples: int, length_samples: int) -> None:

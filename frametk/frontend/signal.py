@@ -104,7 +104,8 @@ class Signal:
         if extractor.is_waveform:
             return self.waveform(extractor.sample_rate)
         if (key := extractor.identity) not in self._features:
-            self._features[key] = _unnormalised(self.waveform(extractor.sample_rate), extractor)
+            heard = self if extractor.front_end.is_levelled else Signal(self._samples, self.extractor)
+            self._features[key] = _unnormalised(heard.waveform(extractor.sample_rate), extractor)
         return _Converted(self._features[key], extractor.normalise)
 
     def is_constant_from(self, seconds: np.ndarray) -> np.ndarray:

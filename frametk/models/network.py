@@ -67,6 +67,10 @@ class Network(nn.Module):
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
         raise NotImplementedError
 
+    def pooled(self, inputs: Tensor) -> Tensor:
+        """(batch, outputs): a speaker network's embedding of each whole row."""
+        return self(inputs).float().mean(dim=1)
+
 
 def build_network(spec: Spec, shape: Shape) -> Network:
     network = parts.build(spec, Network, shape)

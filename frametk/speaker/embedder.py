@@ -55,7 +55,7 @@ class NetworkEmbedder(FrameModel):
         inputs = torch.stack([self.inputs(Signal(samples, self.extractor)) for samples in excerpts])
         if (repeats := -(-self.network.shortest_input // inputs.shape[1])) > 1:
             inputs = torch.cat([inputs] * repeats, dim=1)
-        return self.network(inputs.to(self.device)).float().mean(dim=1).cpu().numpy()
+        return self.network.pooled(inputs.to(self.device)).float().cpu().numpy()
 
     def save(self, folder: Path) -> None:
         self.extractor.save(folder)
