@@ -7,6 +7,7 @@ from typing import Annotated
 from frametk.parts import Spec
 from frametk.values import Between, Count, NonNegative, Seconds, Share
 
+CLUSTERERS = ("centroid", "ahc", "spectral", "vbx")
 Weight = Annotated[float, Between(0, 1000)]
 
 

@@ -3,10 +3,16 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from frametk import parts
+from frametk.speaker.embedder import unit
+from frametk.validation import checked
+from frametk.values import Between
+
+Size = Annotated[int, Between(2, 100_000)]
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,23 @@ class Segments:
 
     def __len__(self) -> int:
         return len(self.seconds)
+
+    def neighbour_distances(self) -> np.ndarray:
+        """(segments - 1,) cosine distances from each to the next. Most show how much one voice varies."""
+        return np.square(np.diff(self.embeddings, axis=0), dtype=float).sum(axis=1) / 2
+
+    def sample(self, most: int) -> "Segments":
+        """For methods that take quadratic time. Random, since turns can have a rhythm, but always the same."""
+        kept = np.sort(np.random.default_rng(0).permutation(len(self))[:most])
+        return Segments(self.embeddings[kept], self.starts[kept], self.seconds[kept], self.overlap_share)
+
+    def labels_from(self, sample: "Segments", labels: np.ndarray) -> np.ndarray:
+        """Segments outside the sample, or with a negative label in it, join the cluster with the nearest mean."""
+        names = np.unique(labels[labels >= 0])
+        means = unit(((labels == names[:, None]) * sample.seconds) @ sample.embeddings)
+        found = names[(self.embeddings @ means.T).argmax(axis=1)]
+        found[np.searchsorted(self.starts, sample.starts[labels >= 0])] = labels[labels >= 0]
+        return found
 
 
 class Clusterer:
@@ -36,8 +59,10 @@ class Clusterer:
         raise NotImplementedError
 
 
-def build_clusterer(spec: parts.Spec) -> Clusterer:
+def build_clusterer(spec: parts.Spec, place: str = "diarize.clustering") -> Clusterer:
     """Its `spec` holds the defaults too, so that a packed model does not change when they do."""
+    if (kind := parts.find(spec["_target_"], Clusterer)).__module__.startswith("frametk."):
+        checked(parts.arguments(spec), kind, place)
     clusterer = parts.build(spec, Clusterer)
     arguments = inspect.signature(type(clusterer)).parameters.values()
     defaults = {each.name: each.default for each in arguments if isinstance(each.default, int | float | str)}
