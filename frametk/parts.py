@@ -32,6 +32,9 @@ _REGISTERED = {
     "paper_sond": "frametk.diarization.sond.paper.PaperSond",
     "waveform": "frametk.frontend.base.Waveform",
     "centroid": "frametk.diarization.clustering.centroid.CentroidClusterer",
+    "ahc": "frametk.diarization.clustering.ahc.AhcClusterer",
+    "spectral": "frametk.diarization.clustering.spectral.SpectralClusterer",
+    "vbx": "frametk.diarization.clustering.vbx.VbxClusterer",
 }
 # How version 0.1's packed models, experiments and YAML files name them.
 _STORED_AS = {

@@ -8,7 +8,7 @@ import torch
 
 from frametk import parts
 from frametk.detection.classifier import Classifier
-from frametk.diarization.clustering.base import Clusterer, build_clusterer
+from frametk.diarization.clustering.base import build_clusterer
 from frametk.diarization.decoding import Decisions
 from frametk.diarization.pipeline import Diarizer, SecondDetector
 from frametk.diarization.settings import Analysis, Assignment, FirstPass
@@ -55,8 +55,6 @@ def load_diarizer(
     if not isinstance(stored.clustering.get("_target_"), str):
         raise ValueError("model.json names no clusterer")
     parts.require_trust(stored.clustering, folder, trust_code)
-    if (kind := parts.find(stored.clustering["_target_"], Clusterer)).__module__.startswith("frametk."):
-        checked(parts.arguments(stored.clustering), kind, f"{place}: pipeline.clustering")
     second = None
     if weights := stored.second_detector_weights:
         own = folder / "second_detector"
@@ -66,7 +64,7 @@ def load_diarizer(
     return Diarizer(
         detector,
         load_embedder(folder / "speaker", device, trust_code),
-        build_clusterer(stored.clustering),
+        build_clusterer(stored.clustering, f"{place}: pipeline.clustering"),
         SondModel.load(folder / "sond", device, trust_code) if stored.has_sond else None,
         decisions,
         stored.analysis,
