@@ -236,15 +236,16 @@ def raven_text(turns: Sequence[Turn], sample_rate: int, channel: int = 1) -> str
     return "".join(lines)
 
 
+def text_cell(text: str) -> str:
+    """What a spreadsheet shows as this text, and never runs."""
+    return _FORMULA.sub("'", _BREAKS.sub(" ", text))
+
+
 def csv_text(turns: Mapping[str, Sequence[Turn]]) -> str:
     """With a byte order mark, without which Excel misreads names outside ASCII."""
-
-    def cell(text: str) -> str:
-        return _FORMULA.sub("'", _BREAKS.sub(" ", text))
-
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(["recording", "start", "end", "label"])
     for recording, own in sorted(turns.items()):
-        rows = [[f"{start:.6f}", f"{end:.6f}", cell(label)] for start, end, label in sorted(own)]
-        writer.writerows([cell(recording), *row] for row in rows or [["", "", ""]])
+        rows = [[f"{start:.6f}", f"{end:.6f}", text_cell(label)] for start, end, label in sorted(own)]
+        writer.writerows([text_cell(recording), *row] for row in rows or [["", "", ""]])
     return "\ufeff" + text.getvalue()

@@ -62,7 +62,7 @@ SIMULATE = Step(
     ("simulate", "seed", "frontend.sample_rate", "corpus.encoding"),
 )
 PACK = Step(10, "pack", work("pack.run"), 1, ("decode",), publishes=("model",))
-RESULTS = ("results.json", "RESULTS.md", "report.html", "report-clips", "plots")
+RESULTS = ("results.json", "RESULTS.md", "report.html", "report-clips", "plots", "tables")
 
 
 def training_keys(config: Config) -> tuple[str, ...]:
