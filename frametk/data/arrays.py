@@ -4,7 +4,7 @@ import functools
 import io
 import math
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tokenize import TokenError
 
@@ -42,12 +42,16 @@ def row_blocks(rows: int) -> Iterator[slice]:
 
 def write_rows(path: Path, shape: tuple[int, int], dtype: type, make: Callable[[slice], np.ndarray]) -> None:
     """`make` gives each block of rows in turn."""
+    write_blocks(path, shape, dtype, map(make, row_blocks(shape[0])))
+
+
+def write_blocks(path: Path, shape: tuple[int, int], dtype: type, blocks: Iterable[np.ndarray]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
-        for rows in row_blocks(shape[0]):
-            file.write(make(rows).astype(dtype).tobytes())
+        for block in blocks:
+            file.write(block.astype(dtype).tobytes())
 
 
 @functools.lru_cache(_REMEMBERED_FILES)

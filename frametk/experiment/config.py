@@ -89,6 +89,10 @@ def _with_paths(override: str, workflow: Workflow, change: Callable[[str, str], 
 
 def anchored(override: str, base: Path | None, workflow: Workflow, recipe: Path) -> str:
     """The same override with absolute paths. `base` is where it was typed, or None if it was remembered."""
+    key, value = split_override(override)
+    if key.endswith("frontend.encoder"):  # a folder, or else a name on the hub
+        folder = _absolute(workflow, recipe, base, key, name := _unquoted(value))
+        return f"{key}={json.dumps(str(folder) if folder.is_dir() else name, ensure_ascii=False)}"
     return _with_paths(override, workflow, functools.partial(_absolute, workflow, recipe, base))
 
 
@@ -194,6 +198,8 @@ def load_config(recipe: Path, overrides: Sequence[str]) -> Any:
     choices = [f"{_for_hydra(key)}={value}" for key, _, value in (own.partition("=") for own in groups)]
     plain = _compose(recipe, choices)
     workflow = workflow_named(workflow_name(plain))
+    if implied := workflow.implied(plain):
+        plain = _compose(recipe, choices := [*implied, *choices])
     schema, defaults = schema_of(workflow.settings), flatten(plain)
 
     for_hydra, direct = [], dict[str, Any]()

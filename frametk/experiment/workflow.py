@@ -46,6 +46,8 @@ class Workflow:
     # Values for some of the config's `open_keys`, given the folder of the step that lists the corpus. That step,
     # and those before it, must not depend on them.
     fit: Callable[[Any, Path], Mapping[str, Any]] | None = None
+    # Choices of groups that follow from the composed settings. The user's own choices overrule them.
+    implied: Callable[[Mapping[str, Any]], list[str]] = lambda _: []
 
 
 def workflow_named(name: str) -> Workflow:

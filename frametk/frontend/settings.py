@@ -1,7 +1,7 @@
 """The schema of the `frontend` section, and of a model's own, such as `osd.frontend`."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeGuard
 
 from pydantic import GetPydanticSchema, ValidatorFunctionWrapHandler
 from pydantic_core import core_schema
@@ -11,6 +11,7 @@ from frametk.validation import checked
 from frametk.values import Between, Count, Natural, NonNegative, OneOf
 
 _SampleRate = Annotated[int, Between(4000, 1_000_000)]
+SSL_WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # an encoder has one of them
 
 
 @dataclass
@@ -61,6 +62,10 @@ class PartSettings(dict[str, Any]):
 
 def waveform_at(sample_rate: int) -> PartSettings:
     return PartSettings(_target_="waveform", sample_rate=sample_rate)
+
+
+def is_ssl(settings: object) -> TypeGuard[PartSettings]:
+    return isinstance(settings, dict) and settings.get("_target_") == "ssl"
 
 
 def _either(value: Any, as_fbank: ValidatorFunctionWrapHandler) -> Any:
