@@ -13,8 +13,9 @@ import numpy as np
 from frametk.detection.decoding import Event
 from frametk.detection.live_events import EventStream
 from frametk.detection.settings import Detect
-from frametk.diarization.naming import with_enrolled_names
+from frametk.diarization.naming import enrolled_matches, speech_of
 from frametk.diarization.pipeline import Diarizer, Given
+from frametk.diarization.profiles import cleanest_frames
 from frametk.errors import UserError
 from frametk.frontend.sources import Audio, Source
 from frametk.models.device import choose_device
@@ -23,6 +24,7 @@ from frametk.packing.opening import Location, open_model
 from frametk.packing.packed import PackedModel, SpeakerModel
 from frametk.speaker.embedder import embed_speech
 from frametk.speaker.gallery import Gallery, files_by_person
+from frametk.speaker.voiceprint import Voiceprint
 from frametk.timeline import Turn
 from frametk.validation import checked
 from frametk.values import Between, Share
@@ -143,10 +145,18 @@ class Model:
             scores = diarizer.decode(evidence, given)
         activity = scores.activity(evidence, diarizer.decisions)
         names = scores.names(activity)
-        if enrolled:
-            if enrolled_threshold is None:
-                enrolled_threshold = diarizer.decisions.enrolled_threshold
-            names = with_enrolled_names(names, evidence, activity, enrolled, enrolled_threshold)
+        if enrolled and enrolled.names:
+            model, present = self.speaker_model(), np.flatnonzero(activity.any(axis=0))
+            rate, cleanest = model.embedder.extractor.sample_rate, cleanest_frames(activity)
+            with threads(self.jobs):
+                speech_by_speaker = (
+                    speech_of(signal, rate, evidence.grid, cleanest[:, own]) for own in present
+                )
+                prints = [Voiceprint.of(model.embedder, own) for own in speech_by_speaker]
+            names = [f"unknown_{name}" if name in enrolled.names else name for name in names]
+            matches = enrolled_matches(prints, enrolled, model.strangers, enrolled_threshold)
+            for column, (match, is_named) in zip(present, matches, strict=True):
+                names[column] = match.name if is_named else names[column]
         frames = Frames(evidence.grid.centres(len(activity)), scores.speakers, names)
         return Diarization(evidence.grid.turns(activity, names, signal.seconds), signal.seconds, frames)
 
@@ -237,11 +247,20 @@ class Model:
         *,
         channel: int | None = None,
         among: Gallery | None = None,
-        threshold: float = -1.0,
+        threshold: float | None = None,
     ) -> Identity:
-        """The closest of `among`, or else of the model's own people. Under `threshold`, nobody."""
+        """The closest of `among`, or else of the model's own people. Nobody, if a stranger could be as close.
+
+        `threshold` is the least cosine instead. With -1 the closest is always named.
+        """
         gallery = among or self.people
         if not gallery.names:
             raise UserError(f"{self.name} knows nobody by name. Give among=model.enroll(...).")
-        (name,), (score,) = gallery.closest(self.embed(audio, sample_rate, channel=channel)[None])
-        return Identity(name if score >= threshold else None, float(score))
+        model, source = self.speaker_model(), Source.of(audio, sample_rate, channel)
+        with threads(self.jobs):
+            voice = Voiceprint.of(model.embedder, model.speech_in(source))
+        _finite(voice.profile.full, source)
+        cosines, needed = model.strangers.compare(voice, gallery, threshold)
+        passed = cosines >= needed
+        best = (cosines + 2 * passed).argmax()
+        return Identity(gallery.names[best] if passed[best] else None, float(cosines[best]))

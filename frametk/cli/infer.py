@@ -76,7 +76,7 @@ def _add_diarize(commands: Any) -> None:
         "--enroll-threshold",
         type=bounded(float, -1, 1),
         metavar="X",
-        help="the least cosine for a name; the model's own by default",
+        help="the least cosine for a name; by default, more than a stranger might reach",
     )
     add_running(diarize)
     diarize.set_defaults(run=_diarize, finds="speech")

@@ -33,9 +33,8 @@ def add_parser(commands: Any) -> None:
     identify.add_argument(
         "--threshold",
         type=bounded(float, -1, 1),
-        default=-1.0,
         metavar="X",
-        help=f"a lower score gives {_UNKNOWN}",
+        help=f"a lower cosine gives {_UNKNOWN}; by default, one that a stranger might reach. -1 names everybody",
     )
     add_running(identify)
     identify.set_defaults(run=_identify)

@@ -30,7 +30,8 @@ class Decisions:
         0.0  # a speaker's pauses up to this long are bridged,
     )
     min_duration_seconds: Annotated[float, Between(0, 60)] = 0.0  # and then shorter turns are dropped
-    enrolled_threshold: Annotated[float, Between(-2, 2)] = 0.5  # the cosine from which a speaker gets a name
+    # The plain cosine that 2% of dev's pairs of people reach, for programs that compare embeddings themselves.
+    enrolled_threshold: Annotated[float, Between(-2, 2)] = 0.5
 
 
 def similarities(evidence: Evidence, profiles: np.ndarray, settings: Assignment) -> np.ndarray:

@@ -29,7 +29,7 @@ class Opened(NamedTuple):
 
 
 def _speakers_of(model: PackedModel) -> SpeakerModel | None:
-    return SpeakerModel.knowing_nobody(model.diarizer.embedder) if model.diarizer else None
+    return SpeakerModel.knowing_nobody(model.diarizer.embedder, model.strangers) if model.diarizer else None
 
 
 def _open_path(name: str, path: Path, device: torch.device, trust_code: bool) -> Opened:

@@ -24,9 +24,10 @@ from frametk.packing.manifest import Kind, read_manifest, write_manifest
 from frametk.packing.names import is_packed
 from frametk.progress import track
 from frametk.speaker.embedder import Embedder
-from frametk.speaker.gallery import Gallery, profile_of
+from frametk.speaker.gallery import Gallery
 from frametk.speaker.onnx_embedder import OnnxEmbedder
 from frametk.speaker.stored import load_embedder
+from frametk.speaker.voiceprint import Strangers, profile_of
 from frametk.validation import checked
 from frametk.values import Between
 
@@ -72,6 +73,14 @@ def open_embedder(
         return load_embedder(path / "speaker", device, trust_code)
 
 
+def _strangers_entry(strangers: Strangers | None) -> dict[str, Any]:
+    return {"strangers": dataclasses.asdict(strangers)} if strangers else {}
+
+
+def _strangers_in(manifest: dict[str, Any], folder: Path) -> Strangers | None:
+    return checked(manifest.get("strangers"), Strangers | None, f"{folder / 'model.json'}: strangers")
+
+
 @dataclass(frozen=True)
 class Pauses:
     """What is cut from a person's speech, as in training."""
@@ -87,10 +96,15 @@ class SpeakerModel:
     embedder: Embedder
     gallery: Gallery
     pauses: Pauses = dataclasses.field(default_factory=Pauses)
+    measured: Strangers | None = None
 
     @classmethod
-    def knowing_nobody(cls, embedder: Embedder) -> "SpeakerModel":
-        return cls(embedder, Gallery.of({}, embedder.size))
+    def knowing_nobody(cls, embedder: Embedder, measured: Strangers | None = None) -> "SpeakerModel":
+        return cls(embedder, Gallery.of({}, embedder.size), measured=measured)
+
+    @property
+    def strangers(self) -> Strangers:
+        return self.measured or Strangers.usual(self.embedder)
 
     def speech_in(self, source: Source) -> np.ndarray:
         """One person's speech, without its pauses."""
@@ -112,7 +126,7 @@ class SpeakerModel:
         self.embedder.save(folder / "speaker")
         self.gallery.save_profiles(folder / "profiles.safetensors")
         entry = {"speakers": self.gallery.names, "pauses": dataclasses.asdict(self.pauses)}
-        write_manifest(folder, "speaker", {"identify": entry})
+        write_manifest(folder, "speaker", {"identify": entry} | _strangers_entry(self.measured))
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "SpeakerModel":
@@ -121,7 +135,8 @@ class SpeakerModel:
             embedder = load_embedder(folder / "speaker", device, trust_code)
             names = checked(entry["speakers"], list[str], f"{place}.speakers")
             gallery = Gallery.load(names, folder / "profiles.safetensors", embedder.size)
-            return cls(embedder, gallery, checked(entry["pauses"], Pauses, f"{place}.pauses"))
+            pauses = checked(entry["pauses"], Pauses, f"{place}.pauses")
+            return cls(embedder, gallery, pauses, _strangers_in(manifest, folder))
 
 
 @dataclass
@@ -131,6 +146,7 @@ class PackedModel:
     classifier: Classifier
     decoder: EventDecoder
     diarizer: Diarizer | None = None
+    strangers: Strangers | None = None  # as measured with the diarizer's embedder
 
     @property
     def counts_voices(self) -> bool:
@@ -149,7 +165,7 @@ class PackedModel:
         entries = save_diarizer(self.diarizer, folder) if self.diarizer else {}
         entries["detect"] = dataclasses.asdict(self.decoder)
         kind: Kind = "diarization" if self.diarizer else "overlap" if self.counts_voices else "events"
-        write_manifest(folder, kind, entries)
+        write_manifest(folder, kind, entries | _strangers_entry(self.strangers))
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "PackedModel":
@@ -164,4 +180,4 @@ class PackedModel:
             diarizer = (
                 load_diarizer(folder, manifest, classifier, device, trust_code) if is_diarizer else None
             )
-        return cls(classifier, decoder, diarizer)
+        return cls(classifier, decoder, diarizer, _strangers_in(manifest, folder))

@@ -1,15 +1,15 @@
 """Known people, each with a profile: the mean embedding of their speech."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
 from frametk.data.speaker_folders import read_speaker_folder
 from frametk.errors import UserError
-from frametk.speaker.embedder import Embedder, embed_speech, unit
 
 
 def files_by_person(folder: Path) -> dict[str, list[Path]]:
@@ -20,23 +20,36 @@ def files_by_person(folder: Path) -> dict[str, list[Path]]:
     return files
 
 
-def profile_of(embedder: Embedder, utterances: Iterable[np.ndarray]) -> np.ndarray:
-    return unit(np.sum([len(speech) * embed_speech(embedder, speech) for speech in utterances], axis=0))
+class Profile(NamedTuple):
+    full: np.ndarray  # (size,) unit vector of the speech as it is
+    telephone: np.ndarray  # of the same speech within the telephone band
+    is_narrowband: bool  # it had nothing above that band
 
 
 @dataclass(frozen=True)
 class Gallery:
     names: list[str]
     profiles: np.ndarray  # (names, size) unit vectors
+    telephone: np.ndarray  # likewise
+    narrowband: np.ndarray  # (names,) booleans
 
     @classmethod
-    def of(cls, profiles: Mapping[str, np.ndarray], size: int) -> "Gallery":
-        return cls(list(profiles), np.array(list(profiles.values()), np.float32).reshape(-1, size))
+    def of(cls, people: Mapping[str, Profile | np.ndarray], size: int) -> "Gallery":
+        """A bare vector stands for both bands."""
+        rows = [own if isinstance(own, Profile) else Profile(own, own, False) for own in people.values()]
+        bands = (np.array([row[band] for row in rows], np.float32).reshape(-1, size) for band in (0, 1))
+        return cls(
+            list(people), next(bands), next(bands), np.array([row.is_narrowband for row in rows], bool)
+        )
+
+    def _people(self) -> dict[str, Profile]:
+        return dict(
+            zip(self.names, map(Profile, self.profiles, self.telephone, self.narrowband), strict=True)
+        )
 
     def __or__(self, other: "Gallery") -> "Gallery":
         """A name in both takes the other's profile."""
-        pairs = zip(self.names + other.names, [*self.profiles, *other.profiles], strict=True)
-        return Gallery.of(dict(pairs), self.profiles.shape[1])
+        return Gallery.of(self._people() | other._people(), self.profiles.shape[1])
 
     def closest(self, embeddings: np.ndarray) -> tuple[list[str], np.ndarray]:
         """For (rows, size) unit vectors, the likeliest person and the cosine to their profile."""
@@ -44,11 +57,15 @@ class Gallery:
         return [self.names[index] for index in cosines.argmax(axis=1)], cosines.max(axis=1)
 
     def save_profiles(self, path: Path) -> None:
-        path.write_bytes(safetensors.numpy.save({"profiles": self.profiles}))
+        arrays = {"profiles": self.profiles, "telephone": self.telephone, "narrowband": self.narrowband}
+        path.write_bytes(safetensors.numpy.save(arrays))
 
     @classmethod
     def load(cls, names: list[str], path: Path, size: int) -> "Gallery":
         try:
-            return cls(names, safetensors.numpy.load_file(path)["profiles"].reshape(len(names), size))
+            arrays, shape = safetensors.numpy.load_file(path), (len(names), size)
+            profiles = arrays["profiles"].reshape(shape)  # format 3 has no more
+            narrowband = arrays.get("narrowband", np.zeros(len(names), bool)).reshape(len(names))
+            return cls(names, profiles, arrays.get("telephone", profiles).reshape(shape), narrowband)
         except (safetensors.SafetensorError, ValueError) as error:
             raise UserError(f"{path} is damaged ({error}). Copy or pack it again.") from error

@@ -9,7 +9,7 @@ from frametk.data.corpus import Recording
 from frametk.detection.smoothing import smooth
 from frametk.diarization.decoding import Decisions, SpeakerScores
 from frametk.diarization.evidence import Evidence
-from frametk.diarization.naming import stranger_threshold, with_enrolled_names
+from frametk.diarization.naming import stranger_threshold
 from frametk.diarization.pipeline import Diarizer, Given
 from frametk.diarization.profiles import profiles_from
 from frametk.diarization.settings import Analysis, Score
@@ -21,7 +21,6 @@ from frametk.models.powerset import power_set
 from frametk.scoring.der import diarization_errors
 from frametk.simulation.turn_taking import draw_turns
 from frametk.speaker.embedder import unit
-from frametk.speaker.gallery import Gallery
 from frametk.timeline import FrameGrid, Turn, labels_of, spans_with_voices
 
 GRID = FrameGrid(0.04, 0.0125)
@@ -191,16 +190,11 @@ def test_a_given_first_pass_decides_who_the_speakers_are():
     assert len(labels_of(found)) == 3
 
 
-def test_enrolled_people_get_their_names_and_strangers_do_not():
+def test_the_plain_threshold_does_not_depend_on_a_recordings_whitening():
     turns, seconds = taking_turns(6, 2)
     plain = evidence_of(turns, seconds)
-    activity = plain.activity(turns)
-    profiles = profiles_from(plain.embeddings, activity)
-    absent = unit(np.random.default_rng(5).normal(size=64))
-    enrolled = Gallery.of({"Bo": profiles[4], "speaker1": absent, "Ana": profiles[1]}, 64)
-    stretch = np.diag(np.geomspace(0.01, 100, 64))  # names must not depend on the recording's whitening
-    evidence = replace(plain, embeddings=plain.embeddings @ stretch, whitener=stretch)
-    threshold = stranger_threshold([(evidence, turns)], otherwise=1.0)
-    assert threshold < 0.5
-    names = with_enrolled_names([f"speaker{n}" for n in range(1, 7)], evidence, activity, enrolled, 0.5)
-    assert names == ["unknown_speaker1", "Ana", "speaker3", "speaker4", "Bo", "speaker6"]
+    stretch = np.diag(np.geomspace(0.01, 100, 64))
+    whitened = replace(plain, embeddings=plain.embeddings @ stretch, whitener=stretch)
+    profiles = profiles_from(plain.embeddings, plain.activity(turns))
+    expected = np.quantile((profiles @ profiles.T)[np.triu_indices(6, 1)], 0.98)
+    assert stranger_threshold([(whitened, turns)], otherwise=1.0) == pytest.approx(expected, abs=1e-4)

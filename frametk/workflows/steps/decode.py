@@ -4,11 +4,12 @@ Each set's folder in sets/ holds its lists, what `detect` found, and an RTTM for
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from frametk.data.corpus import Recording
@@ -18,6 +19,7 @@ from frametk.detection.decoding import EventDecoder, Rule
 from frametk.detection.tuning import Scored, threshold_curves, tune_events
 from frametk.diarization.clustering.base import build_clusterer
 from frametk.diarization.evidence import Evidence
+from frametk.diarization.naming import speech_of
 from frametk.diarization.pipeline import Diarizer
 from frametk.diarization.sond.model import SondModel
 from frametk.experiment.experiment import Job
@@ -28,7 +30,8 @@ from frametk.models.threads import threads
 from frametk.packing.packed import PackedModel
 from frametk.progress import say
 from frametk.speaker.stored import load_embedder
-from frametk.timeline import FrameGrid, clip_turns, speech_and_overlap
+from frametk.speaker.voiceprint import Strangers
+from frametk.timeline import FrameGrid, clip_turns, labels_of, speech_and_overlap
 from frametk.workflows.steps.diarization_systems import Meetings, Systems
 
 _EVENT_F1_WEIGHT = 0.25  # enough to keep events whole, without giving up frames for it
@@ -103,6 +106,16 @@ def _write_detections(
     write_json(folder / "curves.json", curves)
 
 
+def _solo_speech(model: PackedModel, meetings: Meetings, rate: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Of each speaker who talks alone for a second, in each recording."""
+    for recording, evidence in meetings:
+        signal, activity = model.read(recording.audio), evidence.activity(recording.turns)
+        solo = activity & (activity.sum(axis=1, keepdims=True) == 1)
+        for name, frames in zip(labels_of(recording.turns), solo.T, strict=True):
+            if frames.sum() >= evidence.grid.frames_in(1.0):
+                yield name, speech_of(signal, rate, evidence.grid, frames)
+
+
 def _training_runs(job: Job) -> dict[str, Any]:
     folders: dict[str, Path] = {
         name: folder for name, folder in job.inputs.items() if name in ("speaker", "frames", "sond")
@@ -127,6 +140,10 @@ def _tune_and_decode(job: Job, model: PackedModel, event_f1_weight: float = 0.0)
     )
     if model.diarizer and systems:
         model.diarizer.decisions = systems.tune(meetings)
+        embedder = model.diarizer.embedder
+        with threads(job.jobs):
+            speech = _solo_speech(model, meetings, embedder.extractor.sample_rate)
+            model.strangers = Strangers.measure(embedder, speech)
     model.save(job.out / "model")
     model = PackedModel.load(job.out / "model", _device(job), trust_code=True)
 

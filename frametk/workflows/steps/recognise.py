@@ -24,9 +24,10 @@ from frametk.scoring.schema import Identified
 from frametk.scoring.verification import ScoredTrials, all_pairs
 from frametk.speaker.embedder import Embedder, NetworkEmbedder, embed_excerpts, embed_speech
 from frametk.speaker.filters import inspect_filters
-from frametk.speaker.gallery import Gallery, profile_of
+from frametk.speaker.gallery import Gallery
 from frametk.speaker.settings import Verification
 from frametk.speaker.stored import load_embedder
+from frametk.speaker.voiceprint import ENOUGH_SECONDS, Strangers, profile_of
 
 _ENROLMENT_SECONDS = 60.0  # of each speaker; more changes a profile little
 _INSPECTED_VOICES = 60
@@ -139,7 +140,12 @@ def _recognise(job: Job) -> None:
     closed_set = _enrol(embedder, voices["train"])
     everybody = closed_set | _enrol(embedder, voices["dev"] + voices["test"])
     pauses = Pauses(trimming.trim_below_db, trimming.longest_pause_seconds)
-    SpeakerModel(embedder, everybody, pauses).save(job.out / "model")
+    enough = round(ENOUGH_SECONDS * embedder.extractor.sample_rate)
+    unheard = voices["dev"] + (voices["known_dev"] or voices["train"])
+    strangers = Strangers.measure(
+        embedder, ((v.speaker, v.read(0, min(enough, v.total_samples))) for v in unheard)
+    )
+    SpeakerModel(embedder, everybody, pauses, strangers).save(job.out / "model")
     embedder = SpeakerModel.load(job.out / "model", device, trust_code=True).embedder
 
     for name in ("dev", "test"):
