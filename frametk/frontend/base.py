@@ -1,5 +1,7 @@
 """What every front end declares, and the simplest one: the waveform."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -27,6 +29,9 @@ class FrontEnd(nn.Module):
         super().__init__()
         self.sample_rate, self.size = sample_rate, size
         self.hop_samples, self.length_samples = hop_samples, length_samples
+        self.resolved: dict[
+            str, Any
+        ] = {}  # arguments that it has looked up, which are stored over the YAML's
 
     @property
     def grid(self) -> FrameGrid:

@@ -76,7 +76,7 @@ class FeatureExtractor:
 
     def save(self, folder: Path) -> None:
         assert self.cmvn or not self.front_end.takes_cmvn
-        write_json(folder / "frontend.json", as_dict(self.settings))
+        write_json(folder / "frontend.json", as_dict(self.settings) | self.front_end.resolved)
         if self.cmvn:
             self.cmvn.save(folder / "cmvn.txt")
         if weights := {name: own.contiguous().clone() for name, own in self.front_end.state_dict().items()}:

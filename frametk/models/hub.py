@@ -1,6 +1,8 @@
 """Pretrained weights from the Hugging Face hub. They are fetched once, and then need no network."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +37,27 @@ CAMPPLUS = HubFile(
     "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
     "0743f301363dec56491a490f6d6cbc9d67f9a3bf",
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+)
+# The weights of speech encoders, whose configs come from the same revision.
+ENCODERS = (
+    HubFile(
+        "microsoft/wavlm-base-plus",
+        "pytorch_model.bin",
+        "4c66d4806a428f2e922ccfa1a962776e232d487b",
+        "3bb273a6ace99408b50cfc81afdbb7ef2de02da2eab0234e18db608ce692fe51",
+    ),
+    HubFile(
+        "facebook/wav2vec2-base-960h",
+        "model.safetensors",
+        "22aad52d435eb6dbaf354bdad9b0da84ce7d6156",
+        "8aa76ab2243c81747a1f832954586bc566090c83a0ac167df6f31f0fa917d74a",
+    ),
+    HubFile(
+        "openai/whisper-tiny",
+        "model.safetensors",
+        "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+        "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+    ),
 )
 
 
@@ -90,3 +113,17 @@ def fetch(file: HubFile, otherwise: str) -> Path:
         Path(path).resolve().unlink()
         raise NotFetched(file, "what came has the wrong checksum", otherwise)
     return Path(path)
+
+
+def fetch_any(repository: str, names: Sequence[str], revision: str | None, otherwise: str) -> Path:
+    """The first of these files that the repository has. Without a revision, one of `ENCODERS` is pinned."""
+    files = [HubFile(repository, name, revision) for name in names]
+    for pin in (pin for pin in ENCODERS if pin.repository == repository and not revision):
+        files = [pin] if pin.name in names else [file._replace(revision=pin.revision) for file in files]
+    try:
+        return fetch(files[0], otherwise)
+    except NotFetched:
+        for file in files[1:]:
+            with suppress(NotFetched):
+                return fetch(file, otherwise)
+        raise

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -46,6 +47,7 @@ class Network(nn.Module):
     offset = 0.0
     shortest_input = 1
     reach = math.inf  # the inputs on each side that an output mostly depends on
+    lr_shares: Mapping[str, float] = {}  # of its pretrained parts, unless `optim.lr_shares` names them
     spec: Spec
 
     def __init__(self, shape: Shape) -> None:

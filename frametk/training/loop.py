@@ -150,10 +150,19 @@ class Trainer:
         # A process without a batch must still join in the averaging, so it repeats the first with no weight.
         self._own_indices, self._is_idle = own or [0], not own
 
+    def _weights(self) -> dict[str, Tensor]:
+        """Without the frozen ones, which stay as they began and may be a large encoder's."""
+        module = self.task.module
+        frozen = {name for name, weight in module.named_parameters() if not weight.requires_grad}
+        return {name: value for name, value in module.state_dict().items() if name not in frozen}
+
+    def _load(self, weights: dict[str, Tensor]) -> None:
+        self.task.module.load_state_dict(self.task.module.state_dict() | weights)
+
     def _save(self) -> None:
         state = {
             "progress": vars(self.progress),
-            "weights": self.task.module.state_dict(),
+            "weights": self._weights(),
             "criterion": self._objective.criterion.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self._optimisation.optimizers],
         }
@@ -162,7 +171,7 @@ class Trainer:
     def _resume(self, checkpoint: bytes) -> None:
         state = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)
         self.progress = Progress(**state["progress"])
-        self.task.module.load_state_dict(state["weights"])
+        self._load(state["weights"])
         self._objective.criterion.load_state_dict(state.get("criterion", {}))
         on_dev = [self._error(each["dev"]) for each in self.progress.history]
         self._optimisation.resume(state["optimizers"], self.progress.step, on_dev)
@@ -362,7 +371,7 @@ class Trainer:
             return
         if self._is_first:
             task.show(board, progress.step)
-        weights = {name: value.to("cpu", copy=True) for name, value in task.module.state_dict().items()}
+        weights = {name: value.to("cpu", copy=True) for name, value in self._weights().items()}
         progress.best.append(Candidate(step=progress.step, metrics=metrics, weights=weights))
         # A tie goes to the later weights, except against pretrained ones.
         progress.best.sort(key=lambda each: (self._error(each["metrics"]), each["step"] > 0, -each["step"]))
@@ -378,15 +387,13 @@ class Trainer:
             raise self._diverged(f"dev {metric} was NaN at every evaluation")
         metrics, averaged = best[0]["metrics"], []
         if len(best) > 1 and best[0]["step"] > 0:
-            module.load_state_dict(
-                {name: _mean([each["weights"][name] for each in best]) for name in best[0]["weights"]}
-            )
+            self._load({name: _mean([each["weights"][name] for each in best]) for name in self._weights()})
             of_mean, steps = self._dev_metrics(), sorted(each["step"] for each in best)
             say(f"  the average of steps {', '.join(map(str, steps))}: dev {_figures(of_mean) or 'NaN'}")
             if self._error(of_mean) <= self._error(metrics):
                 metrics, averaged = of_mean, steps
         if not averaged:
-            module.load_state_dict(best[0]["weights"])
+            self._load(best[0]["weights"])
         module.eval()
         kept = "the average" if averaged else f"step {best[0]['step']}"
         say(f"  keeping {kept}: dev {metric} {metrics[metric]:.3f}")

@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from frametk.errors import UserError
+from frametk.models.network import Network
 from frametk.training.custom import Given, blaming, build
 from frametk.training.settings import Training
 
@@ -108,7 +109,10 @@ class Optimisation:
         """`everything` holds the network, and the weights that only training needs, such as the loss's."""
         self._key, self._optim, self._steps = f"{name}.optim", settings.optim, settings.train.steps
         self._lr_share, self._warmup_steps = lr_share, max(1, round(self._optim.warmup_share * self._steps))
-        shares = _lr_shares(f"{self._key}.lr_shares", self._optim.lr_shares or {}, network)
+        pretrained = network.lr_shares if isinstance(network, Network) else {}
+        by_prefix = {**pretrained, **dict(_leaves(self._optim.lr_shares or {}))}
+        shares = _lr_shares(f"{self._key}.lr_shares", by_prefix, network)
+        self._pretrained = _lr_shares(name, {**pretrained}, network)
         for weight in (weight for weight, share in shares.items() if not share):
             weight.requires_grad_(False)
         # Layers such as batch normalisation, whose statistics must stand still along with their weights.
@@ -131,6 +135,7 @@ class Optimisation:
             for name, weight in module.named_parameters():
                 if shares.get(weight, 1) == share:
                     is_hidden = optim.name == "muon" and not optim.optimizer and _suits_muon(name, weight)
+                    is_hidden &= weight not in self._pretrained  # which were made with Adam
                     (hidden if is_hidden else matrices if weight.ndim > 1 else vectors).append(weight)
             groups += [
                 {"params": matrices, "share": share},

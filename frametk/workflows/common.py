@@ -2,23 +2,28 @@
 
 import functools
 import pkgutil
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from frametk.data.settings import CORPUS_KEYS, READING_KEYS
 from frametk.detection.settings import Frames
 from frametk.errors import UserError
+from frametk.experiment.fingerprint import content_digest, digest
+from frametk.experiment.schema import flatten
 from frametk.experiment.workflow import Step
 from frametk.files import read_json
-from frametk.frontend.settings import as_dict, waveform_at
+from frametk.frontend.settings import SSL_WEIGHTS, as_dict, is_ssl, waveform_at
 from frametk.packing import names, ready
-from frametk.parts import Spec
+from frametk.parts import Spec, canonical, targets_in
 from frametk.settings import Config
 from frametk.simulation.settings import Simulate, Voices
 from frametk.speaker.settings import Speaker
 
 READY_MODELS = {name: functools.partial(ready.folder_of, name) for name in names.READY_MODELS}
+_SSL_LR_SHARE = 0.01
 
 
 def _call(function: str, *arguments: Any, **named: Any) -> None:
@@ -79,7 +84,7 @@ def features(config: Config, section: str) -> Step:
     return Step(
         3,
         "features",
-        work("features.run", key),
+        work("features.run", key, section == "osd"),
         1,
         ("prepare", "simulate"),
         (key, "cmvn_file"),
@@ -186,20 +191,65 @@ def _use_waveform(config: Config, section: str) -> None:
     settings.frontend = None if waveform == config.frontend else waveform
 
 
+def _settle_ssl(config: Config, section: str, part: str) -> None:
+    """`part` is the model's folder in a packed one, whose encoder stays when training starts from that."""
+    settings, key = getattr(config, section), frontend_key(config, section)
+    if not is_ssl(own := settings.frontend or config.frontend):
+        return
+    if own.get("fine_tune"):
+        shares = settings.optim.lr_shares or {}
+        settings.optim.lr_shares = {"ssl": _SSL_LR_SHARE} | flatten(shares)
+    elif any(
+        share
+        for name, share in flatten(settings.optim.lr_shares or {}).items()
+        if name.split(".")[0] == "ssl"
+    ):
+        raise UserError(
+            f"{section}.optim.lr_shares trains the encoder, which is frozen. Add {key}.fine_tune=true."
+        )
+    if settings.model.get("_target_") == "sincnet":
+        settings.model["first_layer"] = "frontend"
+    if packed := config.start_from:
+        file = packed / part / "network.json"
+        if not file.is_file() or "ssl_network" not in targets_in(read_json(file)):
+            raise UserError(f"start_from: {packed} has no pretrained encoder. Leave out frontend=ssl.")
+        settings.frontend = waveform_at(own.sample_rate)
+    elif (folder := Path(str(own.get("encoder")))).is_dir():  # whose content decides what is stale
+        files = [folder / name for name in ("config.json", "preprocessor_config.json", *SSL_WEIGHTS)]
+        own |= {"encoder": str(folder.resolve()), "revision": digest(list(map(content_digest, files)))}
+    elif not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name := str(own.get("encoder"))):
+        raise UserError(
+            f"{key}.encoder is {name}, which is neither a folder nor a name such as openai/whisper-tiny."
+        )
+
+
+def choices_for_ssl(plain: Mapping[str, Any]) -> list[str]:
+    """segmentation-3.0 has no use for a front end, so it is no default beside one."""
+    osd = plain.get("osd") or {}
+    is_on_ssl = is_ssl(osd.get("frontend") or plain.get("frontend"))
+    return (
+        ["osd/model=convnet"]
+        if is_on_ssl and canonical(str(osd.get("model", {}).get("_target_"))) == "segmentation"
+        else []
+    )
+
+
 def settle_speaker(config: Config, speaker: Speaker) -> None:
     require_starting_model(config)
-    if speaker.is_given or config.start_from:
-        if speaker.frontend:
-            raise UserError(
-                "A ready embedder keeps its front end, so speaker.frontend has no effect. Leave it out."
-            )
-    elif takes_waveform(speaker.model):
+    if speaker.frontend and (speaker.is_given or (config.start_from and not is_ssl(speaker.frontend))):
+        raise UserError(
+            "A ready embedder keeps its front end, so speaker.frontend has no effect. Leave it out."
+        )
+    if not speaker.is_given:
+        _settle_ssl(config, "speaker", "speaker")
+    if not (speaker.is_given or config.start_from) and takes_waveform(speaker.model):
         _use_waveform(config, "speaker")
 
 
 def settle_detector(config: Config, section: str) -> None:
     """Fine-tuning keeps the model's CMVN. `builtin` has one, and `pretrained` takes the waveform."""
     require_starting_model(config)
+    _settle_ssl(config, section, "frames")
     if not (packed := config.start_from):
         is_waveform = takes_waveform(getattr(config, section).model)
     elif str(packed) == "builtin" or (packed / "cmvn.txt").exists():

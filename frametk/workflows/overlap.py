@@ -45,4 +45,12 @@ def _check(config: OverlapConfig, coming: Collection[str]) -> None:
     preflight.fetch(config, coming, None, config.osd)
 
 
-WORKFLOW = Workflow(OverlapConfig, (0, 1, 2, 3, 4, 6, 8, 9, 10), _steps, _settle, _check, common.READY_MODELS)
+WORKFLOW = Workflow(
+    OverlapConfig,
+    (0, 1, 2, 3, 4, 6, 8, 9, 10),
+    _steps,
+    _settle,
+    _check,
+    common.READY_MODELS,
+    implied=common.choices_for_ssl,
+)

@@ -4,6 +4,7 @@ import functools
 import operator
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,14 +12,17 @@ import torch
 from frametk.audio import as_int16, audio_info, wav_writer
 from frametk.data.arrays import array_path, row_blocks, write_rows
 from frametk.data.corpus import Recording
-from frametk.data.lists import real_and_simulated, write_recordings
+from frametk.data.lists import read_recordings, real_and_simulated, write_recordings
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.experiment.schema import lookup
+from frametk.frontend.base import Waveform
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Signal
+from frametk.models.ssl_encoder import SslEncoder
 from frametk.progress import say
+from frametk.training.encoded import require_room, store_recording
 
 
 def _store_features(signal: Signal, recording: Recording, path: Path) -> Cmvn:
@@ -35,14 +39,22 @@ def _store_features(signal: Signal, recording: Recording, path: Path) -> Cmvn:
     return functools.reduce(operator.add, statistics)
 
 
+def _encode(job: Job, extractor: FeatureExtractor, level: bool, subset: str, recording: Recording) -> None:
+    torch.set_num_threads(job.jobs)
+    samples = Signal.from_file(recording.audio, extractor, level=level).waveform(extractor.sample_rate)
+    path = array_path(job.out, subset, recording.id)
+    store_recording(cast(SslEncoder, extractor.front_end), samples, path, job.config.runtime)
+
+
 def _extract(
     extractor: FeatureExtractor, out: Path, subset: str, recording: Recording
 ) -> tuple[Recording, Cmvn | None]:
     """`extractor` has no CMVN."""
     torch.set_num_threads(1)  # recordings run side by side instead
     signal, rate = Signal.from_file(recording.audio, extractor), extractor.sample_rate
-    path = array_path(out, subset, recording.id)
-    statistics = None if extractor.is_waveform else _store_features(signal, recording, path)
+    path, statistics = array_path(out, subset, recording.id), None
+    if not isinstance(extractor.front_end, Waveform | SslEncoder):
+        statistics = _store_features(signal, recording, path)
     source = audio_info(recording.audio)
     if not source.is_mono_wav or source.sample_rate != rate:
         recording = replace(recording, audio=out / subset / "audio" / f"{recording.id}.wav")
@@ -53,8 +65,8 @@ def _extract(
     return recording, statistics
 
 
-def run(key: str, job: Job) -> None:
-    """`key` is that of the front end's settings."""
+def run(key: str, level: bool, job: Job) -> None:
+    """`key` is that of the front end's settings, and `level` whether its model will hear speech at one level."""
     given = Cmvn.load(job.config.cmvn_file) if job.config.cmvn_file else None
     extractor = FeatureExtractor(lookup(job.config, key))
     for subset in ("train", "held_out", "dev"):
@@ -77,3 +89,9 @@ def run(key: str, job: Job) -> None:
         )
         if subset == "train":
             extractor.with_cmvn(given or total).save(job.out)
+    if isinstance(encoder := extractor.front_end, SslEncoder) and encoder.is_precomputed:
+        sets = {subset: read_recordings(job.out / subset) for subset in ("train", "dev")}
+        require_room(encoder, sum(each.seconds for own in sets.values() for each in own), job.out)
+        for subset, own in sets.items():
+            encode = functools.partial(_encode, job, extractor, level, subset)
+            list(job.map(encode, own, f"Encoding {subset}", networks=True))

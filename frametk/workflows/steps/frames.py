@@ -1,5 +1,7 @@
 """Stage 6: the frame model, an overlap detector or a classifier of sound events."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from frametk.data.acoustics import Noises, Rooms
@@ -10,6 +12,7 @@ from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.files import read_json
 from frametk.models.network import Shape
+from frametk.models.ssl_network import SslNetwork
 from frametk.progress import say
 from frametk.training.chunks import StoredSet
 from frametk.workflows.steps.training import start, train
@@ -58,14 +61,20 @@ def _train(
     extractor = sets[0].extractor
     shape = Shape.of(extractor, len(labels) + (exclusive and background))
     outputs = {"labels": labels, "exclusive": exclusive, "background": background}
-    begun = start(job, "frames", settings, shape, outputs)
+    begun = start(job, "frames", settings, shape, outputs, front_end=extractor.front_end)
     window_seconds = settings.window_seconds or settings.train.chunk_seconds
     if begun.packed:
         window_seconds = read_json(begun.packed / "frames.json")["window_seconds"]
     model = Classifier(begun.network, extractor, window_seconds, labels, exclusive, background)
+    trained = model
+    if isinstance(network := begun.network, SslNetwork) and network.ssl.is_precomputed and not begun.packed:
+        trained = replace(model, network=network.on_features(), extractor=extractor)
+        if settings.waveform_augment:
+            say("  waveform_augment is off, as the features are stored; frontend.precompute=false applies it")
+            settings = replace(settings, waveform_augment=None)
     prepared, rate = job.inputs["prepare"], extractor.sample_rate
     noises = Noises.listed_in(prepared, rate) if settings.waveform_augment else None
-    train(job, settings, task_type(model, *sets, noises, settings, Rooms.listed_in(prepared, rate)), begun)
+    train(job, settings, task_type(trained, *sets, noises, settings, Rooms.listed_in(prepared, rate)), begun)
     model.save(job.out / "model")
 
 

@@ -19,11 +19,11 @@ from frametk.files import read_json
 from frametk.frontend.base import FrontEnd
 from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
-from frametk.frontend.settings import PartSettings, as_dict, waveform_at
+from frametk.frontend.settings import PartSettings, as_dict, is_ssl, waveform_at
 from frametk.frontend.streaming import StreamingExtractor
 from frametk.models.device import choose_device
 from frametk.models.frame_model import FrameModel
-from frametk.models.network import Network, Shape, build_network, load_network
+from frametk.models.network import Network, Shape, load_network
 from frametk.models.sond_base import SondNetwork
 from frametk.packing.manifest import read_manifest
 from frametk.packing.packed import open_embedder
@@ -36,7 +36,7 @@ from frametk.training import processes
 from frametk.training.settings import Training
 from frametk.validation import checked, unknown_setting
 from frametk.workflows.common import frontend_key
-from frametk.workflows.steps.training import check_training
+from frametk.workflows.steps.training import check_training, new_network
 
 
 def _check_arguments(key: str, spec: Spec, part: type) -> None:
@@ -75,6 +75,8 @@ def _check_frontend_is_used(config: Config) -> None:
     models = {name: own for name in ("osd", "events", "speaker") if (own := getattr(config, name, None))}
     unused = [own.frontend or getattr(own, "is_given", False) for own in models.values()]
     is_on_samples = [own.frontend == waveform_at(config.frontend.sample_rate) for own in models.values()]
+    if config.start_from and is_ssl(config.frontend):  # which stands for the packed model's encoder
+        return
     if isinstance(config.frontend, PartSettings) and all(unused) and any(is_on_samples):
         raise UserError(
             f"No model here would use the front end {config.frontend['_target_']}. Choose a network on features, "
@@ -89,6 +91,8 @@ def _extractor(config: Config, section: str) -> FeatureExtractor:
     samples[len(samples) // 2 :] = 0
     try:
         extractor = FeatureExtractor(lookup(config, key))
+        if is_ssl(extractor.settings):
+            return extractor
         whole, stream = extractor(samples), StreamingExtractor(extractor)
         pieces = torch.cat([*map(stream.accept, np.array_split(samples, 3)), stream.finish()])
     except (ValueError, TypeError, RuntimeError, ZeroDivisionError, AttributeError) as error:
@@ -114,17 +118,22 @@ def check_common(config: Config) -> None:
     _check_frontend_is_used(config)
 
 
-def _new_network(key: str, spec: Spec, extractor: FeatureExtractor) -> Network:
-    if "_target_" not in spec:
+def _new_network(key: str, settings: Training, extractor: FeatureExtractor) -> Network:
+    if "_target_" not in (spec := settings.model):
         raise UserError(f"{key}._target_ needs a value. Set it in the model's YAML.")
     is_ours = "." not in spec["_target_"]
     for name, value in parts.arguments(spec).items():
         if is_ours and any(isinstance(own, int | float) and own < 0 for own in listed(value)):
             raise UserError(f"{key}.{name} is {value}, but must not be negative.")
     try:
-        return build_network(spec, Shape.of(extractor, outputs=3))
+        return new_network(settings, Shape.of(extractor, outputs=3), extractor.front_end)
     except (ValueError, TypeError, RuntimeError, ZeroDivisionError) as error:
         raise UserError(f"{key} cannot be built ({error}). Check its settings.") from error
+
+
+def _has_ssl(config: Config, section: str) -> bool:
+    """Such a model is checked by `fetch`, since that takes its encoder."""
+    return is_ssl(lookup(config, frontend_key(config, section)))
 
 
 def _network(config: Config, key: str, part: str, settings: Training) -> Network:
@@ -136,9 +145,13 @@ def _network(config: Config, key: str, part: str, settings: Training) -> Network
         raise UserError(
             f"start_from: {packed} has no {part} network. Give a model from a recipe of this kind."
         )
+    elif part == "sond" and _has_ssl(config, "speaker"):
+        network = _new_network(
+            "sond.model", settings, FeatureExtractor(waveform_at(config.frontend.sample_rate))
+        )
     else:
         network = _new_network(
-            f"{key}.model", settings.model, _extractor(config, "speaker" if part == "sond" else key)
+            f"{key}.model", settings, _extractor(config, "speaker" if part == "sond" else key)
         )
     if isinstance(network, SondNetwork) != (part == "sond"):
         raise UserError(
@@ -168,11 +181,13 @@ def _given_embedder(config: Config, speaker: Speaker) -> Embedder | None:
 def check_embedder(config: Config, speaker: Speaker) -> None:
     if speaker.is_given:
         _given_embedder(config, speaker)
-    else:
+    elif not _has_ssl(config, "speaker"):
         _check_frame_model(config, "speaker", "speaker", speaker)
 
 
 def check_detector(config: Config, key: str, settings: Frames) -> None:
+    if _has_ssl(config, key):
+        return
     if packed := config.start_from:
         _network(config, key, "frames", settings)  # first, since a model of another kind has no frontend.json
         name = frontend_key(config, key)
@@ -199,6 +214,8 @@ def check_sond(config: Any) -> None:
     if sizes != vars(config.power_set):
         changes = " ".join(f"power_set.{key}={size}" for key, size in sizes.items())
         raise UserError(f"This SOND is built for another power set. Add {changes}.")
+    if network.encoder and not speaker.is_given and _has_ssl(config, "speaker"):
+        raise UserError("This SOND's speech encoder cannot start from frontend=ssl. Use sond/model=compact.")
     if not network.encoder or not speaker.is_given:
         return
     given = _given_embedder(config, speaker)
@@ -220,5 +237,10 @@ def check_sond(config: Any) -> None:
 
 def fetch(config: Config, coming: Collection[str], speaker: Speaker | None, frames: Frames | None) -> None:
     """Only for the steps that are about to run, so that a trained experiment works offline."""
+    detector = "events" if getattr(config, "events", None) else "osd"
+    trained = None if speaker and speaker.is_given else speaker
+    for key, part, settings in (("speaker", "speaker", trained), (detector, "frames", frames)):
+        if settings and part in coming and _has_ssl(config, key):
+            _check_frame_model(config, key, part, settings)
     needs_weights = "frames" in coming and not config.start_from
     fetch_for(speaker if "speaker" in coming else None, frames if needs_weights else None)

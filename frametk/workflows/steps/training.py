@@ -1,7 +1,9 @@
 """What the training steps share: checking their settings, their starting weights, and the call of the loop."""
 
 import ctypes
+import math
 import platform
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -16,10 +18,16 @@ from frametk.diarization.sond.settings import Sond
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
 from frametk.files import read_json
+from frametk.frontend.base import FrontEnd
 from frametk.models.network import Network, Shape, build_network, load_network, with_new_head
 from frametk.models.sond_base import SondNetwork
+from frametk.models.ssl_encoder import SslEncoder
+from frametk.models.ssl_network import SslNetwork, on_encoder
 from frametk.progress import say
+from frametk.speaker.settings import Speaker
+from frametk.speaker.task import SpeakerTask
 from frametk.training.custom import build_criterion, try_criterion
+from frametk.training.encoded import stored_batches
 from frametk.training.loop import Summary, Task, Trainer
 from frametk.training.optimizer import Optimisation
 from frametk.training.settings import Training
@@ -74,6 +82,14 @@ def _speech_encoder(network: Network, speaker: Network | None) -> Network | None
     return encoder
 
 
+def new_network(settings: Training, shape: Shape, front_end: FrontEnd | None) -> Network:
+    if not isinstance(front_end, SslEncoder):
+        return build_network(settings.model, shape)
+    # Attention carries a voice across its whole piece, so an embedder's are no longer than what it trains on.
+    most_seconds = settings.train.chunk_seconds if isinstance(settings, Speaker) else math.inf
+    return on_encoder(settings.model, shape, front_end, most_seconds)
+
+
 def start(
     job: Job,
     part: str,
@@ -81,6 +97,7 @@ def start(
     shape: Shape,
     outputs: dict[str, Any] | None = None,
     encoder: Network | None = None,
+    front_end: FrontEnd | None = None,
 ) -> Start:
     """The network that a step trains, with the weights that it starts from.
 
@@ -106,12 +123,31 @@ def start(
         )
     if source:
         say(f"  {source} has no SOND, so this one starts afresh")
-    network = build_network(settings.model, shape)
+    network = new_network(settings, shape, front_end)
     if own := _speech_encoder(network, encoder):
         own.load_state_dict(cast(Network, encoder).state_dict())
     return Start(network, network.load_pretrained(getattr(settings, "pretrained_from", None)))
 
 
+def _encoded_once(job: Job, settings: Training, task: Task, begun: Start) -> AbstractContextManager[None]:
+    """Each of a speaker's excerpts has its own speed, room and noise, so it is batches that are stored for it."""
+    network, schedule = begun.network, settings.train
+    if isinstance(network, SslNetwork) and isinstance(task, SpeakerTask) and not begun.packed:
+        samples = sum(voice.total_samples for voice in task.voices) * len(task.speeds)
+        count = math.ceil(samples / task.chunk_samples / schedule.batch_size)
+        if network.ssl.is_precomputed and 2 * count < schedule.steps * (schedule.accumulation or 1):
+            return stored_batches(
+                task, network.ssl, count, job.out / "batches", job.config.seed, job.config.runtime
+            )
+    return nullcontext()
+
+
 def train(job: Job, settings: Training, task: Task, begun: Start) -> Summary:
     task.starts_trained = begun.is_trained
-    return Trainer(task, settings, job.config.runtime, job.config.seed, job.out, begun.lr_share).run(job.jobs)
+    trainer = Trainer(task, settings, job.config.runtime, job.config.seed, job.out, begun.lr_share)
+    with _encoded_once(job, settings, task, begun):
+        summary = trainer.run(job.jobs)
+    if isinstance(network := begun.network, SslNetwork):
+        shares = zip(network.ssl.layers, network.mix.softmax(dim=0).tolist(), strict=True)
+        say(f"  the mix: {', '.join(f'layer {layer} {share:.0%}' for layer, share in shares)}")
+    return summary
