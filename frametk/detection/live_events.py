@@ -6,30 +6,14 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
-from frametk.audio import MOST_CHANNELS
-from frametk.audio.channels import Polarity
 from frametk.detection.classifier import Classifier
 from frametk.detection.decoding import Event, EventDecoder
 from frametk.detection.live_frames import LiveFrames
 from frametk.errors import UserError
-from frametk.frontend.sources import as_array, as_mono, checked_rate, upright
+from frametk.frontend.live_audio import LiveChannels, as_piece
+from frametk.frontend.sources import as_mono, checked_rate
 
 _RESAMPLER_SAMPLES = 2048  # at the lower rate; soxr holds back up to about 1300
-_POLARITY_SAMPLES = 256  # a shorter piece is judged with those before it, or any channels could look opposed
-
-
-class _Channels:
-    """Puts inverted channels right, by all the audio so far."""
-
-    def __init__(self, count: int) -> None:
-        self._polarity, self._latest = Polarity(count), np.zeros((0, count), np.float32)
-
-    def upright(self, array: np.ndarray) -> np.ndarray:
-        heard = np.concatenate([self._latest, array])
-        if len(array) and len(heard) >= _POLARITY_SAMPLES:
-            self._polarity.listen([heard[-max(len(array), _POLARITY_SAMPLES) :]])
-        self._latest = heard[-_POLARITY_SAMPLES:].copy()
-        return upright(array, self._polarity)
 
 
 class EventStream:
@@ -45,7 +29,7 @@ class EventStream:
     ) -> None:
         self._decoder, self._grid = decoder, classifier.grid
         self._rate, self._channel = classifier.extractor.sample_rate, channel
-        self._channels = functools.lru_cache(1)(_Channels)  # anew if their number changes
+        self._channels = functools.lru_cache(1)(LiveChannels)  # anew if their number changes
         self._frames = LiveFrames(classifier, level)
         self._trackers = decoder.trackers(self._grid)
         rate, step, rules = checked_rate(sample_rate), self._grid.step_seconds, self._decoder.rules.values()
@@ -69,14 +53,12 @@ class EventStream:
 
     def accept(self, samples: ArrayLike) -> list[Event]:
         """The events that have become certain with these (samples,) or (samples, channels)."""
-        array = as_array(samples)
+        array = as_piece(samples)
         if self._is_finished:
             raise UserError("This stream is finished. Start another with model.stream(sample_rate).")
-        if array.ndim not in (1, 2) or (array.ndim == 2 and not 1 <= array.shape[1] <= MOST_CHANNELS):
-            raise UserError(f"A stream takes (samples,) or (samples, channels), and not {array.shape}.")
-        if array.ndim == 2 and array.shape[1] > 1 and self._channel is None:
+        if array.shape[1] > 1 and self._channel is None:
             array = self._channels(array.shape[1]).upright(array)
-        mono = as_mono(array if array.ndim == 2 else array[:, None], self._channel)
+        mono = as_mono(array, self._channel)
         frames = self._frames.accept(self._resampler.resample_chunk(mono) if self._resampler else mono)
         return self._decode(frames, None) if len(frames) else []
 

@@ -4,14 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from frametk.audio.levels import FRAME_SECONDS, frame_powers, frame_samples, gain_for
 from frametk.detection.classifier import Classifier
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.live_audio import LiveLevel
 from frametk.frontend.signal import Signal
 from frametk.frontend.streaming import StreamingExtractor
 from frametk.models.frame_model import FrameModel
-
-_REMEMBERED_LEVEL_FRAMES = round(3600 / FRAME_SECONDS)
 
 
 class _Excerpt(Signal):
@@ -32,21 +30,6 @@ class _Excerpt(Signal):
         return features[(len(self._all) - len(self._samples)) // extractor.front_end.hop_samples :]
 
 
-class _Level:
-    """The gain that the last hour would get as a recording."""
-
-    def __init__(self, sample_rate: int) -> None:
-        self._size, self._heard = frame_samples(sample_rate), 0
-        self._powers = np.zeros(0, np.float32)
-
-    def gain(self, samples: np.ndarray, position: int) -> float:
-        """`samples` lie at `position` in the stream, and reach back to those heard before."""
-        powers = frame_powers(samples[self._heard - position :], self._size)
-        self._heard += len(powers) * self._size
-        self._powers = np.append(self._powers, powers)[-_REMEMBERED_LEVEL_FRAMES:]
-        return gain_for(self._powers)
-
-
 class LiveFrames:
     """Gives the offline probabilities, whatever the pieces. A frame comes out a window after its start.
 
@@ -58,7 +41,7 @@ class LiveFrames:
         self._model, self._stride = model, model.network.stride
         self._window, self._hop = model.window_and_hop
         front_end = model.extractor.front_end
-        self._level = _Level(front_end.sample_rate) if level else None
+        self._level = LiveLevel(front_end.sample_rate) if level else None
         # n rows of input take `n * row_samples + extra_samples`, and depend on `context` rows before them.
         self._row_samples = front_end.hop_samples
         self._extra_samples = front_end.length_samples + front_end.reach_samples - front_end.hop_samples

@@ -125,7 +125,7 @@ def test_no_event_comes_later_than_stated(models, kind, rate, window, smoothing,
 
 
 def test_an_endless_event_takes_no_more_memory(meetings, monkeypatch):
-    monkeypatch.setattr("frametk.detection.live_frames._REMEMBERED_LEVEL_FRAMES", 100)
+    monkeypatch.setattr("frametk.frontend.live_audio._REMEMBERED_LEVEL_FRAMES", 100)
     stream, sound = (
         meetings.adjusted(threshold=0, smoothing_seconds=1, window_seconds=10).stream(RATE),
         bursts(8),
