@@ -34,6 +34,7 @@ class AhcClusterer(Clusterer):
     thresholds = tuple(np.linspace(0.7, 1.8, 23).round(2).tolist())
 
     method: Literal["average", "complete", "weighted"] = "average"
+    unit_distance: NonNegative | None = None
     least_speaker_seconds: NonNegative = 6.0
     most_segments: Size = 3000
 
@@ -43,7 +44,9 @@ class AhcClusterer(Clusterer):
         sample = segments.sample(max(self.most_segments, min_speakers))
         fewest, most = min(min_speakers, len(sample)), max_speakers or len(sample)
         tree = linkage(pdist(sample.embeddings, "sqeuclidean") / 2, self.method)  # the cosine distance
-        merges = (tree[:, 2] <= threshold * segments.neighbour_distances().mean()).sum()
+        merges = (
+            tree[:, 2] <= threshold * (self.unit_distance or segments.neighbour_distances().mean())
+        ).sum()
         # The nearest cut whose count is within the bounds. Small clusters count only if no cut is otherwise.
         for least_seconds in (self.least_speaker_seconds, 0.0):
             counts = _large_clusters(tree, sample.seconds, least_seconds)
