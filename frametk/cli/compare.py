@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from frametk.cli.score import add_tolerance
 from frametk.cli.scoring_options import (
+    add_output_options,
     add_scoring_options,
     refuse_options,
     score_files,
@@ -16,24 +17,27 @@ from frametk.cli.scoring_options import (
 from frametk.errors import UserError
 
 if TYPE_CHECKING:
-    from frametk.report.comparison import Side
+    from frametk.report.comparison import Run
 
 
 def add_parser(commands: Any) -> None:
     summary = "the paired difference between two experiments or outputs, and the settings that differ"
-    parser = commands.add_parser("compare", help=summary, description=summary)
+    usage = "%(prog)s A B [OPTION...]\n       %(prog)s A... --vs B... [OPTION...]"
+    parser = commands.add_parser("compare", help=summary, description=summary, usage=usage)
     parser.add_argument(
-        "a",
-        type=Path,
-        metavar="A",
-        help="an experiment's folder or name, the JSON of `frametk score`, or a system's output",
+        "paths",
+        nargs="+",
+        metavar="A, B",
+        help="each an experiment's folder or name, the JSON of `frametk score`, or a system's output",
     )
-    parser.add_argument("b", type=Path, metavar="B", help="the same")
+    parser.add_argument(
+        "--vs", nargs="+", metavar="B", help="for several seeds a side: A0 A1 A2 --vs B0 B1 B2"
+    )
     parser.add_argument("--reference", type=Path, metavar="REF", help="to score a system's output against")
     add_scoring_options(parser)
     add_tolerance(parser)
-    parser.add_argument("--json", action="store_true", help="print the comparison as JSON")
-    parser.set_defaults(run=_compare)
+    add_output_options(parser)
+    parser.set_defaults(run=_compare, refuse=parser.error)
 
 
 def _holds_json_object(path: Path) -> bool:
@@ -44,16 +48,16 @@ def _holds_json_object(path: Path) -> bool:
         return file.read(100).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
 
 
-def _stored(path: Path) -> "Side | None":
+def _stored(path: Path) -> "Run | None":
     """The scores at a path, or None if it holds something else."""
     from frametk.files import damaged, parse_json
     from frametk.formats.text import read_text
-    from frametk.report.comparison import Side
+    from frametk.report.comparison import Run
     from frametk.report.results import require
     from frametk.report.summary import DiarizationSummary, EventSummary
 
     if (path / "results.json").is_file():
-        return Side.of_experiment(str(path), path / "results.json")
+        return Run.of_experiment(str(path), path / "results.json")
     if (path / "experiment.json").is_file():
         raise UserError(f"The experiment {path} has no results yet. Run it as far as stage 9.")
     if not _holds_json_object(path):
@@ -64,10 +68,10 @@ def _stored(path: Path) -> "Side | None":
         raise damaged(path, error) from error
     require(stored, dict, path)
     if "format_version" in stored:
-        return Side.of_experiment(str(path), path)
+        return Run.of_experiment(str(path), path)
     if {"files", "intervals", "protocol"} <= stored.keys():
         summary = EventSummary if "classes" in stored else DiarizationSummary  # this JSON names no task
-        return Side.of_output(str(path), summary(require(stored, summary.stored, path, "scores")))
+        return Run.of_output(str(path), summary(require(stored, summary.stored, path, "scores")))
     raise UserError(
         f"{path} is neither a results.json nor from this version's `frametk score --json`. Make it again."
     )
@@ -82,28 +86,35 @@ def _located(path: Path) -> Path:
     )
 
 
-def _scored(path: Path, args: argparse.Namespace) -> "Side":
-    from frametk.report.comparison import Side
+def _scored(path: Path, args: argparse.Namespace) -> "Run":
+    from frametk.report.comparison import Run
 
     if not args.reference:
         raise UserError(f"{path} holds no scores. If it is a system's output, add --reference REF.")
     scores = score_files(args, path).scores
     warn_of_unpaired(scores, f"{path}: ")
-    return Side.of_output(str(path), summary_of(args, scores))
+    return Run.of_output(str(path), summary_of(args, scores))
 
 
 def _compare(args: argparse.Namespace) -> int:
-    from frametk.report.comparison import compare, comparison_sections
+    from frametk.report.comparison import compare, comparison_sections, comparison_table
+    from frametk.report.export import FORMATS
     from frametk.report.render import as_markdown
 
-    paths = _located(args.a), _located(args.b)
+    if not args.vs and len(args.paths) != 2:
+        raise UserError("Give A and B. For several seeds a side, put --vs between the sides.")
+    names = args.paths + (args.vs or [])
+    paths, first_b = [_located(Path(name)) for name in names], len(args.paths) if args.vs else 1
     stored = [_stored(path) for path in paths]
     if all(stored):
         refuse_options(args, "cannot change scores that are already made")
         refuse_options(args, "is only for a system's output", {"reference": None, "tolerance": None})
-    compared = compare(*(side or _scored(path, args) for side, path in zip(stored, paths, strict=True)))
+    runs = [run or _scored(path, args) for run, path in zip(stored, paths, strict=True)]
+    compared = compare(runs[:first_b], runs[first_b:])
     if args.json:
         print(json.dumps(compared, indent=2, ensure_ascii=False))
+    elif args.format:
+        print(FORMATS[args.format](*comparison_table(compared)), end="")
     else:
         print(as_markdown(comparison_sections(compared)), end="")
     return 0

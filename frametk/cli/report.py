@@ -97,7 +97,7 @@ def _report(args: argparse.Namespace) -> int:
     from frametk.report.error_analysis import ErrorAnalysis
     from frametk.report.event_errors import EventErrors
     from frametk.report.headline import interval_caveat
-    from frametk.report.protocol import INTERVALS, unpaired_warnings
+    from frametk.report.protocol import INTERVALS, UNKNOWN_INPUTS, unpaired_warnings
     from frametk.report.provenance import provenance, provenance_section
     from frametk.report.render import clips_folder, require_free, write_html
     from frametk.report.tables import Section
@@ -114,7 +114,7 @@ def _report(args: argparse.Namespace) -> int:
     events = EventErrors(reference, hypothesis, uem, args.tolerance) if args.events else None
     analysis, summary = ErrorAnalysis(maps, audio, durations, events=events), summary_of(args, scores)
 
-    note = args.note or "The files do not say what the system was tuned on, or whether it had oracle inputs."
+    note = args.note or UNKNOWN_INPUTS
     sentences = [f"{len(maps)} recording{'s' * (len(maps) != 1)}.", interval_caveat(len(maps))]
     for warning, names in unpaired_warnings(scores).items():
         more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)

@@ -6,9 +6,11 @@ import sys
 from typing import Any
 
 from frametk.cli.scoring_options import (
+    add_output_options,
     add_scoring_options,
     add_sides,
     score_files,
+    summary_of,
     warn_of_unpaired,
 )
 
@@ -36,7 +38,7 @@ def add_parser(commands: Any) -> None:
         add_scoring_options(parser, der=name == "der", events=name == "events")
         if name == "events":
             add_tolerance(parser)
-        parser.add_argument("--json", action="store_true", help="print every figure as JSON")
+        add_output_options(parser)
         parser.set_defaults(run=_score, tolerance=None)
 
 
@@ -51,6 +53,11 @@ def _score(args: argparse.Namespace) -> int:
             {**scores, "provenance": provenance()}, sys.stdout, indent=2, ensure_ascii=False, allow_nan=False
         )
         print()
+    elif args.format:
+        from frametk.report.export import FORMATS
+        from frametk.report.score_table import score_table
+
+        print(FORMATS[args.format](*score_table(summary_of(args, scores))), end="")
     else:
         print(events_text(scores) if args.events else diarization_text(scores))
     warn_of_unpaired(scores)

@@ -68,6 +68,12 @@ def add_scoring_options(parser: argparse.ArgumentParser, der: bool = True, event
     parser.set_defaults(**_DEFAULTS | {"events": not der})
 
 
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print every figure as JSON")
+    output.add_argument("--format", choices=["csv", "latex"], help="print one table, with its protocol")
+
+
 def refuse_options(args: argparse.Namespace, reason: str, defaults: dict[str, Any] = _DEFAULTS) -> None:
     """An option without effect would let a score pass for one made under other rules."""
     for name, default in defaults.items():

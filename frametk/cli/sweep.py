@@ -36,17 +36,27 @@ def _run_stages(
     return None
 
 
-def _table(points: Sequence["Point"], failures: Mapping[str, int]) -> str:
+def _write_tables(points: Sequence["Point"], failures: Mapping[str, int], folder: Path) -> str:
+    """Returns SWEEP.md."""
+    from frametk.report.export import write_table
     from frametk.report.render import as_markdown
     from frametk.report.results import read_results
-    from frametk.report.sweep_table import SweepRow, sweep_section
+    from frametk.report.sweep_table import SweepRow, means_section, sweep_section
 
     rows = []
     for point in points:
         name, path = point.experiment.name, point.experiment.folder / "results.json"
         state = f"failed in stage {failures[name]}" if name in failures else ""
         rows.append(SweepRow(name, point.values, read_results(path) if path.exists() else None, state))
-    return as_markdown([sweep_section(rows)])
+    sections = {"SWEEP": sweep_section(rows), "SWEEP-means": means_section(rows)}
+    for name, section in sections.items():
+        if section:
+            write_table(folder / name, section.tables[0], section.text)
+        else:  # an earlier sweep's would pass for this one's
+            for suffix in (".csv", ".tex"):
+                (folder / f"{name}{suffix}").unlink(missing_ok=True)
+    write_text(folder / "SWEEP.md", text := as_markdown([own for own in sections.values() if own]))
+    return text
 
 
 def run_sweep(args: argparse.Namespace, typed_in: Path) -> int:
@@ -77,8 +87,7 @@ def run_sweep(args: argparse.Namespace, typed_in: Path) -> int:
             if (stage := _run_stages(experiment, args.stages, scripts, broken)) is not None:
                 failures[experiment.name] = stage
 
-    table, path = _table(points, failures), Path("exp", "SWEEP.md").absolute()
-    write_text(path, table)
-    say(f"The table below is also in {path}")
+    table = _write_tables(points, failures, folder := Path("exp").absolute())
+    say(f"The table below is also in {folder / 'SWEEP.md'}, and beside it as CSV and LaTeX")
     print(table, end="")
     return 1 if failures else 0

@@ -13,6 +13,7 @@ REGIONS = {
     "mixed": "the regions of the UEM in the sets that have one, and whole recordings in the others",
 }
 INTERVALS = "Intervals are 95%, from a bootstrap over recordings."
+UNKNOWN_INPUTS = "The files do not say what the system was tuned on, or whether it had oracle inputs."
 
 
 def diarization_rules(protocol: "DiarizationProtocol") -> str:
@@ -52,6 +53,16 @@ def event_tolerances(protocol: "EventProtocol") -> str:
 
 def oracle_inputs(oracle: Mapping[str, Any]) -> str:
     return ", ".join(key.replace("_", " ") for key, used in oracle.items() if used) or "none"
+
+
+def joint_statement(statements: Mapping[str, str]) -> str:
+    """One for all of these experiments, unless they differ in their rules or their packed system."""
+    experiments: dict[str, list[str]] = {}
+    for name, statement in statements.items():
+        experiments.setdefault(statement, []).append(name)
+    if len(experiments) == 1:
+        return next(iter(experiments))
+    return " ".join(f"For {', '.join(names)}: {statement}" for statement, names in experiments.items())
 
 
 def unpaired_warnings(scores: "Scores") -> dict[str, list[str]]:

@@ -20,6 +20,7 @@ class Table:
     prose: bool = False  # the cells hold words, not figures
     bars: Sequence[Sequence[float]] = ()  # each row's miss, false alarm and confusion, which the page draws
     subtotals: Sequence[int] = ()  # the rows that sum those below them
+    name: str = ""  # of its CSV and LaTeX files, if not that of its first column
 
 
 @dataclass
@@ -42,7 +43,7 @@ def confusion_table(labels: list[str], frames: list[list[int]]) -> Table:
     """The matrix or, where nobody could read it, its largest entries off the diagonal."""
     if len(labels) <= _LARGEST_MATRIX:
         rows = [[label, *map(str, row)] for label, row in zip(labels, frames, strict=True)]
-        return Table(["true frames, detected as", *labels], rows)
+        return Table(["true frames, detected as", *labels], rows, name="confusion")
     cells = [
         (count, true, found)
         for true, row in zip(labels, frames, strict=True)
@@ -50,4 +51,4 @@ def confusion_table(labels: list[str], frames: list[list[int]]) -> Table:
         if count and true != found
     ]
     rows = [[true, found, str(count)] for count, true, found in sorted(cells, reverse=True)[:_LARGEST_MATRIX]]
-    return Table(["commonest confusions: true class", "detected as", "frames"], rows)
+    return Table(["commonest confusions: true class", "detected as", "frames"], rows, name="confusion")

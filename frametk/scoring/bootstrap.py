@@ -25,7 +25,7 @@ def _times_drawn(units: int, draws: int) -> Iterator[np.ndarray]:
         yield np.bincount(drawn.ravel(), minlength=size * units).reshape(size, units).astype(float)
 
 
-def _expanded_percentiles(values: np.ndarray, units: int) -> Interval:
+def expanded_percentiles(values: np.ndarray, units: int) -> Interval:
     """The middle 95% of the resamples is too narrow for few units, so go out as far as a t interval would."""
     defined = values[np.isfinite(values)]
     if not len(defined):
@@ -45,7 +45,7 @@ def bootstrap_interval(statistic: Callable[[np.ndarray], float], units: int, dra
     if units < 2:
         return None
     values = [statistic(weights) for block in _times_drawn(units, draws) for weights in block]
-    return _expanded_percentiles(np.array(values), units)
+    return expanded_percentiles(np.array(values), units)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Ratio:
         return None if np.isnan(value) else float(value)
 
 
-def _resampled(ratios: Sequence[Ratio]) -> np.ndarray:
+def resampled(ratios: Sequence[Ratio]) -> np.ndarray:
     """(ratios, draws) values on the same resamples."""
     units = ratios[0].units
     if units < 2:
@@ -89,13 +89,13 @@ def _resampled(ratios: Sequence[Ratio]) -> np.ndarray:
 
 
 def ratio_intervals(ratios: Mapping[str, Ratio]) -> dict[str, Interval]:
-    resampled = dict(zip(ratios, _resampled(list(ratios.values())), strict=True))
-    return {name: _expanded_percentiles(resampled[name], ratio.units) for name, ratio in ratios.items()}
+    draws = dict(zip(ratios, resampled(list(ratios.values())), strict=True))
+    return {name: expanded_percentiles(draws[name], ratio.units) for name, ratio in ratios.items()}
 
 
 def paired_difference(first: Ratio, second: Ratio) -> tuple[float | None, Interval]:
     """`second` minus `first`, and its interval. Row i of both must be the same unit."""
     if first.value is None or second.value is None:
         return None, None
-    before, after = _resampled([first, second])
-    return second.value - first.value, _expanded_percentiles(after - before, first.units)
+    before, after = resampled([first, second])
+    return second.value - first.value, expanded_percentiles(after - before, first.units)

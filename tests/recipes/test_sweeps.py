@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 
@@ -120,6 +121,8 @@ def test_a_sweep_shares_stages_and_ends_with_one_table(events, tmp_path):
     assert rows[4][2] > rows[5][2]
     assert "tuned on dev" in done.stdout
     assert (recipe / "exp/SWEEP.md").read_text() == done.stdout
+    exported = csv.DictReader((recipe / "exp/SWEEP.csv").read_text().splitlines())
+    assert [row["macro frame F1"] for row in exported] == [row[2].split()[0] for row in rows[2:]]
 
 
 def test_a_failure_stops_no_other_experiment_and_is_not_repeated(tmp_path):
@@ -130,3 +133,23 @@ def test_a_failure_stops_no_other_experiment_and_is_not_repeated(tmp_path):
     assert done.stderr.count("Error:") == 1
     assert (done.stdout.count("failed in stage 1"), done.stdout.count("not scored yet")) == (2, 2)
     assert (recipe / "exp/corpus.dir_null-seed_2/stages/prepare").is_dir()
+
+
+@pytest.mark.slow
+def test_a_sweep_over_seeds_gives_means_that_compare_agrees_with(events, tmp_path, frametk):
+    recipe = shutil.copytree(events, tmp_path / "events", symlinks=True)
+    swept = "detect.threshold=null,0.9", "seed=1,2"
+    assert (
+        "Means over seeds"
+        in run_sh(recipe, "-m", "--stop-stage", "9", "events.train.steps=20", *swept).stdout
+    )
+    a, b = (sorted(recipe.glob(f"exp/detect.threshold_{value}-seed_*")) for value in ("null", "0.9"))
+    figures = json.loads(frametk("compare", *a, "--vs", *b, "--json").out)["sets"]["test"]["figures"]
+    (compared,) = (own for own in figures if own["a"]["name"] == "frame F1")
+    rows = list(csv.DictReader((recipe / "exp/SWEEP-means.csv").read_text().splitlines()))
+    assert [(row["frame F1"], row["frame F1 SD"], row["seeds"]) for row in rows[2:]] == [
+        (f"{compared[side]['value']:.3f}", f"{compared[side]['deviation']:.3f}", "1, 2") for side in "ab"
+    ]
+    assert compared["a"]["deviation"] > 0 and (a[0] / "tables/test-class.tex").exists()
+    run_sh(recipe, "-m", "--stop-stage", "1", swept[0])
+    assert not list(recipe.glob("exp/SWEEP-means.*"))

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 from pathlib import Path
 
@@ -155,3 +157,49 @@ def test_an_altered_value_is_named(recipe, frametk, tmp_path, old, new, place):
     done = frametk("compare", tmp_path / "a.json", recipe / "exp/late")
     assert (done.status, done.err.count("\n")) == (1, 1)
     assert "a.json is damaged" in done.err and place in done.err
+
+
+@pytest.fixture
+def seeded(recipe, tmp_path):
+    """Setting a is late with two seeds of three, and b with one."""
+    for name in ("a0-late", "a1-late", "a2-punctual", "b0-punctual", "b1-punctual", "b2-late"):
+        results = read_json(recipe / "exp" / name[3:] / "results.json")
+        results["provenance"]["config"] = {"seed": int(name[1]), "model": name[0]}
+        write_json(tmp_path / "exp" / name[:2] / "results.json", results)
+    return tmp_path
+
+
+def test_a_gain_that_depends_on_the_seed_names_no_winner(seeded, frametk):
+    assert row_of(frametk("compare", "a0", "b0", cwd=seeded).out, "DER %")[-1] == "B"
+    command = "compare", "a0", "a1", "a2", "--vs", "b2", "b0", "b1"
+    printed = frametk(*command, cwd=seeded).out
+    a, b, difference, better = row_of(printed, "DER %")
+    assert (a, b, difference[:5], better) == ("19.66 ± 1.48", "18.80 ± 1.48", "-0.85", "unclear")
+    assert row_of(printed, "model") == ["a", "b"] and "| seed" not in printed
+    (der, *_) = csv.DictReader(io.StringIO(frametk(*command, "--format", "csv", cwd=seeded).out))
+    assert (der["A"], der["A SD"], der["B minus A"]) == ("19.66", "1.48", "-0.85")
+    assert "seeds of A and B" in der["protocol"] and "collar" in der["protocol"]
+
+
+def test_seeds_can_meet_one_output(seeded, recipe, frametk):
+    options = "--vs", recipe / "ref.rttm", "--reference", recipe / "ref.rttm", "--format", "latex"
+    printed = frametk("compare", "a0", "a1", *options, cwd=seeded).out
+    assert r"dev & DER \% & 20.51 $\pm$ 0.00 & 0.00 (0.00 to 0.00) & $-$20.51 (" in printed
+    assert "seeds of A. For B: The files do not say" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("a0", "b1", "--vs", "b0"), "they differ in model"),
+        (("a0", "exp/a0/results.json", "--vs", "b0"), "the same run"),
+        (("a0", "a1", "b0"), "put --vs between"),
+    ],
+)
+def test_a_side_holds_only_the_seeds_of_one_setting(seeded, frametk, arguments, message):
+    done = frametk("compare", *arguments, cwd=seeded)
+    assert done.status and message in done.err
+
+
+def test_an_option_can_stand_between_the_sides(seeded, frametk):
+    assert json.loads(frametk("compare", "a0", "--json", "b0", cwd=seeded).out)["b"]["name"] == "exp/b0"

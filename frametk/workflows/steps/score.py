@@ -1,4 +1,4 @@
-"""Stage 9: results.json, RESULTS.md, report.html, its clips and plots/, with one entry function for each workflow."""
+"""Stage 9: results.json, RESULTS.md, report.html, its clips, plots/ and tables/, with an entry for each workflow."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,6 +13,7 @@ from frametk.files import read_json, write_json, write_text
 from frametk.formats.rttm import read_rttm
 from frametk.report.error_analysis import PAGE_BYTES, ErrorAnalysis
 from frametk.report.event_errors import EventErrors
+from frametk.report.export import write_set_tables
 from frametk.report.headline import interval_caveat, number
 from frametk.report.plots import save_plots
 from frametk.report.protocol import INTERVALS, REGIONS, oracle_inputs
@@ -138,6 +139,7 @@ def _write_results(job: Job, scored: Sequence[_ScoredSet], tuned: Tuned, system_
     opening, provenance = Section("Results", statement, []), provenance_section(results["provenance"])
     # The test sets come last, where a terminal leaves them in view; on the page they come first.
     write_text(job.out / "RESULTS.md", as_markdown([opening, provenance, *summaries]))
+    write_set_tables(job.out / "tables", statement, summaries)
     curves = [training_section(training, plots)] if training else []
     write_html(job.out / "report.html", [opening, *pages[1:], pages[0], *curves, provenance])
 
