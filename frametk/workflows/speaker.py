@@ -45,7 +45,7 @@ def _steps(config: SpeakerConfig) -> list[Step]:
             ("voices", "speaker"),
             ("voices", "identification", "verification"),
         ),
-        Step(9, "score", work("speaker_score.run"), 1, ("decode",), publishes=common.RESULTS),
+        Step(9, "score", work("speaker_score.run"), 2, ("decode",), publishes=common.RESULTS),
         common.PACK,
     ]
 

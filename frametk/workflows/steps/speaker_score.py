@@ -1,4 +1,4 @@
-"""Stage 9 of the speaker recipe: results.json, RESULTS.md, report.html and plots/."""
+"""Stage 9 of the speaker recipe: results.json, RESULTS.md, report.html, plots/ and tables/."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json, write_text
+from frametk.report.export import write_set_tables
 from frametk.report.render import as_markdown, write_html
 from frametk.report.results import SpeakerDescription, new_results, read_as
 from frametk.report.speakers import headline, speaker_sections, statement
@@ -39,4 +40,5 @@ def run(job: Job) -> None:
     sections = speaker_sections(results, job.out / "plots")
     write_json(job.out / "results.json", results)
     write_text(job.out / "RESULTS.md", as_markdown(sections))
+    write_set_tables(job.out / "tables", sections[0].text, sections)
     write_html(job.out / "report.html", sections)
