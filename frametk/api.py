@@ -13,6 +13,7 @@ import numpy as np
 from frametk.detection.decoding import Event
 from frametk.detection.live_events import EventStream
 from frametk.detection.settings import Detect
+from frametk.diarization.live import SpeakerStream
 from frametk.diarization.naming import enrolled_matches, speech_of
 from frametk.diarization.pipeline import Diarizer, Given
 from frametk.diarization.profiles import cleanest_frames
@@ -182,6 +183,17 @@ class Model:
         """`detect` for audio that arrives in pieces."""
         model = self.frame_model()
         return EventStream(model.classifier, model.decoder, model.counts_voices, sample_rate, channel)
+
+    def stream_speakers(
+        self,
+        sample_rate: int,
+        latency_seconds: float = 2.0,
+        *,
+        channel: int | None = None,
+        max_speakers: int | None = None,
+    ) -> SpeakerStream:
+        """`diarize` for audio that arrives in pieces."""
+        return SpeakerStream(self.diarizer(), sample_rate, latency_seconds, channel, max_speakers)
 
     def adjusted(
         self,

@@ -1,7 +1,6 @@
 """`frametk diarize` and `frametk detect`: a model on new audio."""
 
 import argparse
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from frametk.cli.options import add_model_command, add_output, add_running, bounded, load_model
 from frametk.cli.scoring_options import add_reading_options
+from frametk.cli.stream_options import add_live_diarization, add_stream_options, require_piped_input
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import ENCODINGS
 
@@ -80,6 +80,7 @@ def _add_diarize(commands: Any) -> None:
     )
     add_running(diarize)
     diarize.set_defaults(run=_diarize, finds="speech")
+    add_live_diarization(diarize)
 
 
 def _add_detect(commands: Any) -> None:
@@ -92,14 +93,7 @@ def _add_detect(commands: Any) -> None:
         metavar="S",
         help="the audio that the network hears at once",
     )
-    live = detect.add_argument_group("live audio, in place of AUDIO and -o")
-    live.add_argument(
-        "--stream", action="store_true", help="read standard input, and print each event as a line of JSON"
-    )
-    live.add_argument(
-        "--rate", dest="sample_rate", type=bounded(int, 1), metavar="HZ", help="the default is the model's"
-    )
-    live.add_argument("--channels", type=bounded(int, 1), metavar="N", help="interleaved; the default is 1")
+    live = add_stream_options(detect, "event")
     live.add_argument("--encoding", type=str.lower, choices=ENCODINGS, help="the default is s16le")
     tuned = detect.add_argument_group("in place of the values tuned on dev")
     share, seconds = bounded(float, 0, 1), bounded(float, 0, 3600)
@@ -186,8 +180,8 @@ def _check_files_or_stream(args: argparse.Namespace) -> None:
             args.refuse("--rate, --channels and --encoding describe a --stream; files state their own")
     elif args.audio not in ([], [Path("-")]) or args.output or args.format != "json":
         args.refuse("--stream reads standard input and prints JSON, without AUDIO, -o or --format")
-    elif not sys.stdin or sys.stdin.isatty():
-        args.refuse("--stream needs audio on standard input, as from: arecord -f S16_LE -r 16000 |")
+    else:
+        require_piped_input(args)
 
 
 def _detect(args: argparse.Namespace) -> int:
