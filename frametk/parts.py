@@ -31,6 +31,8 @@ _REGISTERED = {
     "compact_sond": "frametk.diarization.sond.compact.CompactSond",
     "paper_sond": "frametk.diarization.sond.paper.PaperSond",
     "waveform": "frametk.frontend.base.Waveform",
+    "ssl": "frametk.models.ssl_encoder.SslEncoder",
+    "ssl_network": "frametk.models.ssl_network.SslNetwork",
     "centroid": "frametk.diarization.clustering.centroid.CentroidClusterer",
     "ahc": "frametk.diarization.clustering.ahc.AhcClusterer",
     "spectral": "frametk.diarization.clustering.spectral.SpectralClusterer",

@@ -128,4 +128,6 @@ def _check(config: DiarizationConfig, coming: Collection[str]) -> None:
     preflight.fetch(config, coming, config.speaker, config.osd)
 
 
-WORKFLOW = Workflow(DiarizationConfig, range(11), _steps, _settle, _check, common.READY_MODELS)
+WORKFLOW = Workflow(
+    DiarizationConfig, range(11), _steps, _settle, _check, common.READY_MODELS, implied=common.choices_for_ssl
+)

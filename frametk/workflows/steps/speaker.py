@@ -16,7 +16,7 @@ def run(job: Job) -> None:
     settings = job.config.speaker
     assert settings
     extractor = FeatureExtractor.load(job.inputs["voice_cmvn"], trust_code=True)
-    begun = start(job, "speaker", settings, Shape.of(extractor))
+    begun = start(job, "speaker", settings, Shape.of(extractor), front_end=extractor.front_end)
     if begun.packed:
         extractor = FeatureExtractor.load(begun.packed, job.config.runtime.trust_code)
     model = NetworkEmbedder(begun.network, extractor, _WINDOW_SECONDS)
