@@ -28,6 +28,8 @@ class FbankSettings:
     lfr_m: Annotated[int, Between(1, 100)]
     lfr_n: Annotated[int, Between(1, 100)]
     low_hertz: NonNegative = 20.0
+    snip_edges: bool = True  # Kaldi's; without it, frames are centred on the hops, and the ends are mirrored
+    levelled: bool = True  # false keeps the recording's own level, for networks that learned elsewhere
 
     @property
     def length_samples(self) -> int:
@@ -40,10 +42,16 @@ class FbankSettings:
     @property
     def grid(self) -> FrameGrid:
         """Of the analysis frames, before LFR."""
-        return FrameGrid(self.hop_samples / self.sample_rate, self.length_samples / 2 / self.sample_rate)
+        centre = self.length_samples / 2 - self.lead_samples
+        return FrameGrid(self.hop_samples / self.sample_rate, centre / self.sample_rate)
+
+    @property
+    def lead_samples(self) -> int:
+        """Of the first frame, before the recording."""
+        return 0 if self.snip_edges else self.length_samples // 2 - self.hop_samples // 2
 
     def frames_in(self, samples: int) -> int:
-        """Whole frames only, as with Kaldi's `snip_edges`."""
+        """Whole frames only."""
         return max(0, 1 + (samples - self.length_samples) // self.hop_samples)
 
 

@@ -56,6 +56,8 @@ class Spectral(FrontEnd):
         super().__init__(settings.sample_rate, planes * bins, hop * settings.lfr_n, settings.length_samples)
         self.planes, self.stacked, self.is_log_spectrum = planes, stacked, not is_mfcc
         self.reach_samples = hop * (stacked // 2 + 2 * DELTA_REACH * is_mfcc)
+        self.reach_samples += 0 if settings.snip_edges else settings.length_samples // 2 + 1
+        self.is_levelled = settings.levelled
         self._settings, self._fbank = settings, Fbank(settings)
         self._cepstra = _cepstral_matrix(settings.num_mel_bins, settings.num_ceps)
 
@@ -63,6 +65,23 @@ class Spectral(FrontEnd):
     def grid(self) -> FrameGrid:
         """A stack of an even number of frames is centred between two of them."""
         return self._settings.grid.strided(self._settings.lfr_n, offset=0.0 if self.stacked % 2 else 0.5)
+
+    def _unsnipped_frames(self, samples: int) -> int:
+        return max(0, samples + self._settings.hop_samples // 2) // self._settings.hop_samples
+
+    def frames_in(self, samples: int) -> int:
+        if self._settings.snip_edges:
+            return super().frames_in(samples)
+        return -(-self._unsnipped_frames(samples) // self._settings.lfr_n)
+
+    def _mirrored(self, samples: Tensor) -> Tensor:
+        """(..., samples) with what the first and last frames need beyond the ends, if they are not snipped."""
+        settings, frames = self._settings, self._unsnipped_frames(samples.shape[-1])
+        if settings.snip_edges or not frames:
+            return samples
+        ends = [(0, 0)] * (samples.ndim - 1) + [(settings.lead_samples, settings.length_samples)]
+        padded = torch.from_numpy(np.pad(samples.numpy(), ends, "symmetric"))
+        return padded[..., : (frames - 1) * settings.hop_samples + settings.length_samples]
 
     def _from_fbank(self, features: Tensor) -> Tensor:
         if self._settings.kind == "logmel":
@@ -74,10 +93,11 @@ class Spectral(FrontEnd):
         return stack_frames(features, self.stacked, self._settings.lfr_n)
 
     def extract(self, samples: Tensor, position: int) -> Tensor:
-        return self._from_fbank(self._fbank(samples, position))
+        return self._from_fbank(self._fbank(self._mirrored(samples), position))
 
     def extract_batch(self, excerpts: Tensor) -> Tensor:
         """Laid end to end, short ones take half the time."""
+        excerpts = self._mirrored(excerpts)
         hop, frames = self._settings.hop_samples, self._settings.frames_in(excerpts.shape[1])
         padded = functional.pad(excerpts, (0, -excerpts.shape[1] % hop))
         energies = self._fbank(padded.flatten())

@@ -26,6 +26,7 @@ def kaldi_fbank(samples, settings):
     options = knf.FbankOptions()
     options.mel_opts.num_bins = settings.num_mel_bins
     frame = options.frame_opts
+    frame.snip_edges = settings.snip_edges
     frame.dither, frame.samp_freq, frame.window_type = 0, settings.sample_rate, settings.window
     frame.frame_length_ms, frame.frame_shift_ms = (
         1000 * settings.frame_length_seconds,
@@ -51,6 +52,7 @@ def torchaudio():
     [
         {},
         {"window": "povey"},
+        {"window": "povey", "snip_edges": False},
         {"window": "rectangular"},
         {"sample_rate": 8000, "num_mel_bins": 40},
         {"window": "hanning", "frame_length_seconds": 0.032, "frame_shift_seconds": 0.008},
@@ -121,15 +123,17 @@ def test_lfr_repeats_the_edge_frames():
     st.integers(1, 7),
     st.integers(1, 6),
     st.lists(st.integers(0, 2500), max_size=12),
+    st.booleans(),
 )
-def test_streaming_equals_offline_for_any_chunking(kind, lfr_m, lfr_n, sizes):
-    settings, samples = frontend_settings(kind=kind, lfr_m=lfr_m, lfr_n=lfr_n, dither=30), sound(sum(sizes))
+def test_streaming_equals_offline_for_any_chunking(kind, lfr_m, lfr_n, sizes, snip_edges):
+    settings = frontend_settings(kind=kind, lfr_m=lfr_m, lfr_n=lfr_n, dither=30, snip_edges=snip_edges)
+    samples = sound(sum(sizes))
     extractor = FeatureExtractor(settings, Cmvn.of(FeatureExtractor(settings)(sound(RATE, seed=1)).numpy()))
     stream = StreamingExtractor(extractor)
     pieces = [stream.accept(chunk) for chunk in np.split(samples, np.cumsum(sizes)[:-1].astype(int))]
     rest = stream.finish()
     torch.testing.assert_close(torch.cat([*pieces, rest]), extractor(samples), atol=2e-3, rtol=0)
-    assert len(rest) <= extractor.front_end.reach_samples / 160  # nothing is held back but for its context
+    assert len(rest) <= -(-extractor.front_end.reach_samples // 160)  # held back only for its context
 
 
 def test_cmvn_adds_up_over_recordings_and_survives_its_file(tmp_path):
