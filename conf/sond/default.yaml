@@ -22,6 +22,8 @@ train:
   average_best: 4  # try the mean of this many of the best evaluated weights
 unfrozen_steps: 0  # for a network with its own speech encoder: further steps that train this too
 unfrozen_lr_share: 0.1  # of optim.lr
+decoding: average  # of the windows' probabilities; or funasr, for the published network: votes and a median
+detector_weight: 0.0  # in the average: of the overlap detector's count of voices, against SOND's own
 
 # Augmentation, in training only. Each is off at 0, false or null.
 absent_speakers: 2  # at most, of profiles from other meetings in a chunk's slots

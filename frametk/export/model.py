@@ -3,7 +3,7 @@
 import dataclasses
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from frametk.audio import INT16_SCALE
 from frametk.detection.classifier import Classifier
 from frametk.diarization.pipeline import Diarizer
+from frametk.diarization.sond.funasr import FunasrSond
 from frametk.export.graphs import Forward, write_graph
 from frametk.files import write_json
 from frametk.formats.cmvn import mean_and_scale
@@ -121,12 +122,19 @@ def _sond(path: Path, diarizer: Diarizer, voice_counts: int) -> Entry:
     def logits(
         network: SondNetwork, embeddings: Tensor, voices: Tensor, profiles: Tensor, present: Tensor
     ) -> Tensor:
-        return network.logits(SondInputs(embeddings, voices, profiles, present, model.max_overlap))
+        inputs = SondInputs(embeddings, voices, profiles, present, model.max_overlap)
+        return (
+            cast(FunasrSond, network).all_logits(inputs)
+            if model.decoding == "funasr"
+            else network.logits(inputs)
+        )
 
     classes = [np.flatnonzero(members).tolist() for members in power_set(slots, model.max_overlap).members]
     return write_graph(path, model.network, logits, examples, "logits") | {
         **_timing(grid, window, round(model.hop_share * window), 1),
         "power_set": classes,
+        "decoding": model.decoding,
+        "detector_weight": model.detector_weight,
     }
 
 

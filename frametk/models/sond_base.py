@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from torch import Tensor
+from torch.nn import functional
 
 from frametk.models.network import Network
 
@@ -32,3 +33,7 @@ class SondNetwork(Network):
         `activity` is (batch, frames, slots), and `counted` (batch, frames) is false where there is no label.
         """
         return self.logits(inputs), {}
+
+    def summed_loss(self, logits: Tensor, classes: Tensor) -> Tensor:
+        """Over the frames of (frames, classes) logits, unless the config has a criterion."""
+        return functional.cross_entropy(logits, classes, reduction="sum")

@@ -1,4 +1,4 @@
-"""SOND's published speech encoder: a ResNet whose statistics are pooled over a sliding window."""
+"""A ResNet whose statistics are pooled over a sliding window. The published SOND's is in xvector.py."""
 
 import torch
 from torch import Tensor, nn

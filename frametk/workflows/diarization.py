@@ -35,12 +35,22 @@ class DiarizationConfig(Config):
 def _settle(config: DiarizationConfig) -> None:
     common.settle_meetings(config, config.voices, config.simulate)
     config.speaker.from_ = config.speaker.from_ or config.start_from  # the embedder that the model knows
+    if config.sond and config.sond.model.get("_target_") == "funasr_sond":
+        if (
+            config.speaker.is_given
+        ):  # which keeps its own front end, in place of the one that comes with this SOND
+            config.speaker.frontend = None
+        elif "blocks" not in config.speaker.model:
+            raise UserError(
+                "This SOND's speech encoder starts from the speaker model. Add speaker/model=resnet34."
+            )
     common.settle_speaker(config, config.speaker)
     if not (config.speaker.is_given or config.voices):
         raise UserError(
             "Training a speaker embedder needs voices. Add mix=simulated, or give a ready one in speaker.from."
         )
-    for oracle, other in (("oracle_speech", "speech_from"), ("oracle_speaker_count", "first_pass_from")):
+    others = dict.fromkeys(("oracle_speaker_count",), "first_pass_from")
+    for oracle, other in ({"oracle_speech": "speech_from"} | others).items():
         if getattr(config.diarize, oracle) and getattr(config.diarize, other):
             raise UserError(f"Set diarize.{oracle} or diarize.{other}, not both.")
 
@@ -82,6 +92,8 @@ def _sond(config: DiarizationConfig) -> list[Step]:
         trains=True,
         training_only=True,
     )
+    if config.start_from and config.sond and config.sond.decoding == "funasr" and not config.sond.train.steps:
+        return [training]  # which then needs no embedding of the training set
     return [common.with_window(evidence, config, "osd"), training]
 
 
@@ -125,6 +137,13 @@ def _check(config: DiarizationConfig, coming: Collection[str]) -> None:
     build_clusterer(config.diarize.clustering)
     if config.sond:
         preflight.check_sond(config)
+        packed = config.start_from and config.start_from / "sond" / "network.json"
+        spec = read_json(packed)["spec"] if packed and packed.is_file() else config.sond.model
+        if config.sond.decoding == "funasr" and spec["_target_"] != "funasr_sond":
+            raise UserError(
+                "sond.decoding=funasr needs the published network. Add start_from=MODEL, for one from "
+                "`frametk import funasr`, or sond/model=paper."
+            )
     preflight.fetch(config, coming, config.speaker, config.osd)
 
 

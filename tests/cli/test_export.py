@@ -128,12 +128,15 @@ def test_speaker_networks(network, tmp_path):
     assert described["identify"]["profiles"]["B"] == model.gallery.profiles[1].tolist()
 
 
-@pytest.mark.parametrize("kind", ["compact", "paper"])
+@pytest.mark.parametrize(
+    "kind", ["compact", "paper_small", pytest.param("paper_small_v1", marks=pytest.mark.slow)]
+)
 def test_diarization_models(kind, tmp_path):
-    if kind == "paper":
-        embedder = spec("speaker", "resnet34", blocks=[1, 1], channels=2, embedding_size=8)
+    if kind != "compact":
+        embedder = config_of("librispeech", f"sond/model={kind}").speaker.model
+        embedder |= {"blocks": [1, 1], "channels": 2, "embedding_size": 8}
         sizes = {"max_speakers": 4, "max_overlap": 2, "attention_blocks": 1, "fsmn_layers": 1}
-        sond = spec("sond", "paper_small", encoder=embedder, **sizes)
+        sond = spec("sond", kind, encoder=embedder, **sizes)
     else:
         embedder = OnnxEmbedder(tiny_onnx_embedder(tmp_path / "a.onnx"), 0.5, torch.device("cpu"))
         sond = COMPACT_SOND
@@ -144,7 +147,7 @@ def test_diarization_models(kind, tmp_path):
         *(n["file"] for n in networks.values()),
     }
     assert_windows_equal(out, networks["osd"], model.classifier, 1)
-    if kind == "paper":
+    if kind != "compact":
         assert_windows_equal(out, networks["speaker"], model.diarizer.embedder, 2)
         model.diarizer.embedder.network = model.diarizer.sond.network.encoder
         assert_windows_equal(out, networks["sond_encoder"], model.diarizer.embedder, 2)

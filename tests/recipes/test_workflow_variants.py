@@ -153,4 +153,4 @@ def test_the_published_sond_trains_on_meetings_with_the_remedy(tmp_path, frametk
         "simulate={train_meetings:2,meeting_seconds:5}",
     )
     run_through(frametk, recipe := copy_recipe("meetings", tmp_path), range(11), *settings)
-    assert "paper_sond" in (recipe / "exp/default/stages/sond/model/network.json").read_text()
+    assert "funasr_sond" in (recipe / "exp/default/stages/sond/model/network.json").read_text()

@@ -92,7 +92,9 @@ class Meeting:
     def signal(self, start: float = 0.0, end: float | None = None) -> Signal:
         if end is None:
             return Signal.from_file(self._recording.audio, self._source.extractor, level=True)
-        return Signal(self._source.samples(self._recording, start, end) * self._gain, self._source.extractor)
+        excerpt = Signal(self._source.samples(self._recording, start, end), self._source.extractor)
+        excerpt.gain = float(self._gain)
+        return excerpt
 
     def draw_profiles(self, rng: np.random.Generator, speakers: list[int]) -> np.ndarray:
         """Each from a part of the speaker's clean frames, as a first pass that found only some would make it."""

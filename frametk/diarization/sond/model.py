@@ -10,6 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from frametk.diarization.evidence import Evidence
+from frametk.diarization.sond.funasr import FunasrSond
+from frametk.diarization.sond.settings import Decoding
+from frametk.diarization.sond.voting import each_chunk, voted
 from frametk.diarization.wccn import whiten
 from frametk.files import read_json, write_json
 from frametk.frontend.signal import Signal
@@ -18,6 +21,10 @@ from frametk.models.powerset import power_set
 from frametk.models.sond_base import SondInputs, SondNetwork
 from frametk.models.windows import run_windows
 from frametk.speaker.embedder import Embedder, NetworkEmbedder
+from frametk.validation import checked
+from frametk.values import Share
+
+_FUNASR_HOP_SHARE = 0.25
 
 
 @dataclass
@@ -28,6 +35,15 @@ class SondModel:
     max_overlap: int
     hop_share: float = 0.75  # of a window
     ranking_frames: int = 13  # whose mean embedding decides which profiles a crowded window gets
+    decoding: Decoding = "average"
+    detector_weight: float = 0.0  # of the overlap detector's count of voices, against the network's own
+
+    def __post_init__(self) -> None:
+        checked(self.detector_weight, Share, "SOND's detector_weight")
+        if checked(self.decoding, Decoding, "SOND's decoding") == "funasr":
+            self.hop_share = _FUNASR_HOP_SHARE
+            if not isinstance(self.network, FunasrSond):
+                raise ValueError("FunASR's decoding needs its network")
 
     def _slots(self, embeddings: Tensor, profiles: Tensor) -> Tensor:
         """(batch, slots) profiles for each window. With too many, those that come closest to its speech."""
@@ -39,11 +55,57 @@ class SondModel:
         closeness = (functional.normalize(stretches, dim=2) @ profiles.T).amax(dim=1)
         return closeness.topk(self.max_speakers).indices
 
+    def _voted(self, evidence: Evidence, profiles: Tensor, window: int, hop: int) -> np.ndarray:
+        """(frames, speakers) booleans, by FunASR's decoding."""
+        network, speech, device = (
+            cast(FunasrSond, self.network),
+            evidence.voices[:, 0] >= 0.5,
+            profiles.device,
+        )
+        features = cast(np.ndarray, evidence.encoded)
+        features = features[: len(speech) * network.encoder.stride]
+        features = features[speech.repeat(network.encoder.stride)[: len(features)]]
+        if not len(features):
+            return np.zeros((len(speech), len(profiles)), bool)
+        members = torch.from_numpy(power_set(self.max_speakers, self.max_overlap).members).to(profiles)
+        whitener = torch.from_numpy(evidence.whitener).to(device)
+
+        def likeliest(embeddings: Tensor) -> Tensor:
+            embeddings = (embeddings @ whitener).float()
+            slots = self._slots(embeddings, profiles)
+            present, unheard = torch.ones_like(slots, dtype=torch.bool), embeddings[..., :0]
+            logits = network.all_logits(
+                SondInputs(embeddings, unheard, profiles[slots], present, self.max_overlap)
+            )
+            speaking = members[logits.argmax(dim=2), : slots.shape[1]]
+            return (speaking @ functional.one_hot(slots, len(profiles)).float()).float()
+
+        chunks = each_chunk(likeliest, network.encoder, torch.from_numpy(features), window, hop)
+        return voted(chunks, speech, len(profiles), evidence.grid)
+
+    def _within_speech(self, logits: Tensor, voices: Tensor, sizes: Tensor) -> Tensor:
+        """The probabilities of the sets but silence, which have these `sizes`."""
+        sets = logits.softmax(dim=2)
+        if not self.detector_weight:
+            return sets
+        # The detector says how many speak, and SOND which set of that size.
+        at_least = (voices / voices[..., :1].clamp(min=1e-6))[..., : int(sizes.max())].cummin(dim=2).values
+        exactly = -at_least.diff(dim=2, append=torch.zeros_like(at_least[..., :1]))
+        counted = sum(
+            exactly[..., size, None] * logits.masked_fill(sizes != size + 1, -torch.inf).softmax(dim=2)
+            for size in range(exactly.shape[2])
+        )
+        return sets + self.detector_weight * (counted - sets)
+
     def __call__(self, evidence: Evidence, profiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(frames, speakers) probabilities of speaking, and (frames, k) of at least 1, 2, ... k voices."""
         device = next(self.network.parameters()).device
         all_profiles = torch.from_numpy(profiles).to(device)
-        speakers = len(profiles)
+        speakers, window = len(profiles), evidence.grid.frames_in(self.window_seconds)
+        hop = max(1, round(self.hop_share * window))
+        if self.decoding == "funasr":
+            activity = self._voted(evidence, all_profiles, window, hop).astype(np.float32)
+            return activity, (activity.sum(axis=1, keepdims=True) > np.arange(speakers)).astype(np.float32)
         coding = power_set(min(speakers, self.max_speakers), self.max_overlap)
         members = torch.from_numpy(coding.members).to(device, torch.float32)
         at_least = (
@@ -63,19 +125,21 @@ class SondModel:
             )
             # Speech regions come from the detector, or from the user. SOND says who speaks in them.
             speech = voices[..., :1]
-            classes = torch.cat([1 - speech, speech * logits[..., 1:].softmax(dim=2)], dim=2)
+            sets = self._within_speech(logits[..., 1:], voices, members[1:].sum(dim=1))
+            classes = torch.cat([1 - speech, speech * sets], dim=2)
             with torch.autocast(device.type, enabled=False):
                 speaking = classes @ members @ functional.one_hot(slots, speakers).float()
                 return torch.cat([speaking, classes @ at_least], dim=2)
 
-        window = evidence.grid.frames_in(self.window_seconds)
-        outputs = run_windows(marginals, torch.arange(len(heard)), window, round(self.hop_share * window))
+        outputs = run_windows(marginals, torch.arange(len(heard)), window, hop)
         return outputs[:, :speakers], outputs[:, speakers:]
 
     def with_encoded(self, evidence: Evidence, signal: Signal, embedder: Embedder) -> Evidence:
         """Add what the network's own speech encoder makes of the signal, if it has one."""
         if not self.network.encoder or not isinstance(embedder, NetworkEmbedder):
             return evidence
+        if self.decoding == "funasr":  # which encodes each chunk alone, once the speech regions are known
+            return replace(evidence, encoded=embedder.inputs(signal).numpy())
         encoded = replace(embedder, network=self.network.encoder)(signal)[: len(evidence.voices)]
         return replace(evidence, encoded=whiten(encoded, evidence.whitener))
 

@@ -1,4 +1,4 @@
-"""SOND as published: speaker overlap-aware neural diarization (Du, Zhang, Zheng and Yan, 2022)."""
+"""Version 0.1's reading of the SOND paper, for the models trained with it. The published one is in funasr.py."""
 
 from typing import Any
 

@@ -1,11 +1,13 @@
 """The schema of the `sond` and `power_set` sections."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from frametk.augment.settings import FeatureAugment
 from frametk.training.settings import Training
 from frametk.values import Between, Natural, NonNegative, Share
+
+Decoding = Literal["average", "funasr"]
 
 
 @dataclass
@@ -25,3 +27,5 @@ class Sond(Training):
     profile_split_probability: Share
     profile_merge_probability: Share
     spec_augment: FeatureAugment | None
+    decoding: Decoding = "average"
+    detector_weight: Share = 0.0

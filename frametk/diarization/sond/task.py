@@ -56,8 +56,8 @@ def frame_errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
 class SondTask(Task):
     """Dev DER with oracle profiles picks the checkpoint, since the first pass is not SOND's doing.
 
-    The stored embeddings stand for the outputs of a frozen speech encoder. With `unfrozen`, the embedder
-    that it started from, the network's own encoder runs on the features and learns too.
+    The stored embeddings stand for the outputs of a frozen speech encoder. If that is `unfrozen`, it runs on
+    the features of the `embedder` that it started from, and learns too.
     """
 
     name = "sond"
@@ -70,9 +70,11 @@ class SondTask(Task):
         train: Sequence[Meeting],
         dev: Sequence[Meeting],
         settings: Sond,
-        unfrozen: NetworkEmbedder | None = None,
+        embedder: NetworkEmbedder | None = None,
+        unfrozen: bool = False,
     ) -> None:
-        self.model, self.train, self.dev, self.settings, self.unfrozen = model, train, dev, settings, unfrozen
+        self.model, self.train, self.dev, self.settings = model, train, dev, settings
+        self.embedder, self.unfrozen = embedder, embedder if unfrozen else None
         self.module = model.network
         self.criterion = build_criterion(self.name, settings.criterion) if settings.criterion else None
         frames = np.array([len(meeting.labelled) for meeting in train])
@@ -159,7 +161,7 @@ class SondTask(Task):
         """Over the labelled frames, for (batch, frames, classes) logits."""
         classes, counted, slots = batch["classes"], batch["counted"], batch["present"].sum(dim=1)
         if not self.criterion or not counted.any():
-            return functional.cross_entropy(logits[counted], classes[counted], reduction="sum")
+            return self.model.network.summed_loss(logits[counted], classes[counted])
         # A criterion sees only the sets of a chunk's own speakers, which come first in the power set.
         # Otherwise label smoothing would ask for sets that cannot occur.
         total = logits.new_zeros(())
@@ -179,9 +181,12 @@ class SondTask(Task):
             embeddings, batch["voices"], batch["profiles"], batch["present"], self.model.max_overlap
         )
         logits, losses = network.logits_and_losses(inputs, batch["activity"], counted)
-        coding = power_set(batch["present"].shape[1], self.model.max_overlap)
+        slots = batch["present"].shape[1]
+        coding = power_set(slots, self.model.max_overlap)
+        if logits.shape[2] > len(coding):  # the network also scores sets with slots that the batch lacks
+            coding = power_set(self.model.max_speakers, self.model.max_overlap)
         errors = frame_errors(
-            batch["activity"][counted].cpu().numpy(),
+            np.pad(batch["activity"][counted].cpu().numpy(), ((0, 0), (0, coding.speakers - slots))),
             coding.decode(logits[counted].argmax(dim=1).cpu().numpy()),
         )
         loss = self._summed_loss(logits, batch) / max(int(counted.sum()), 1)
@@ -190,8 +195,8 @@ class SondTask(Task):
     def _dev_counts(self, meeting: Meeting) -> np.ndarray:
         evidence, (activity, labelled) = meeting.evidence(), meeting.labels(slice(0, meeting.frames))
         truth = activity[:, meeting.heard]
-        if self.unfrozen:
-            evidence = self.model.with_encoded(evidence, meeting.signal(), self.unfrozen)
+        if self.embedder and (self.unfrozen or self.model.decoding == "funasr"):
+            evidence = self.model.with_encoded(evidence, meeting.signal(), self.embedder)
         scores = SpeakerScores(*self.model(evidence, profiles_from(evidence.embeddings, truth)))
         return _error_counts(truth[labelled], scores.activity(evidence, Decisions())[labelled])
 

@@ -43,14 +43,24 @@ def run(job: Job) -> None:
     own = embedder if isinstance(embedder, NetworkEmbedder) else None
     begun = start(job, "sond", settings, shape, encoder=own.network if own else None)
     network = cast(SondNetwork, begun.network)
-    model = SondModel(network, settings.train.chunk_seconds, size.max_speakers, size.max_overlap)
+    model = SondModel(
+        network,
+        settings.train.chunk_seconds,
+        size.max_speakers,
+        size.max_overlap,
+        decoding=settings.decoding,
+        detector_weight=settings.detector_weight,
+    )
+    if "evidence" not in job.inputs:  # a published model, which is only to be scored
+        model.save(job.out / "model")
+        return
     meetings = (stored_meetings(job, "train", "held_out"), stored_meetings(job, "dev"))
 
     # A new speech encoder is a frozen copy of the speaker model, so the stored embeddings stand for it.
     # A packed one has been trained further, and must be run.
-    unfrozen = own if network.encoder else None
-    train(job, settings, SondTask(model, *meetings, settings, unfrozen if begun.packed else None), begun)
-    if unfrozen and settings.unfrozen_steps and not begun.packed:
+    own = own if network.encoder else None
+    train(job, settings, SondTask(model, *meetings, settings, own, bool(begun.packed)), begun)
+    if own and settings.unfrozen_steps and not begun.packed:
         further = replace(
             settings,
             optim=replace(settings.optim, schedule=None),  # it was made for train.steps
@@ -60,7 +70,7 @@ def run(job: Job) -> None:
         train(
             replace(job, out=job.out / "unfrozen"),
             further,
-            SondTask(model, *meetings, settings, unfrozen),
+            SondTask(model, *meetings, settings, own, unfrozen=True),
             begun,
         )
     model.save(job.out / "model")
