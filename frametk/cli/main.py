@@ -46,6 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         compare,
         convert,
         export,
+        importing,
         infer,
         new_recipe,
         recipe,
@@ -56,7 +57,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     parser = argparse.ArgumentParser(prog="frametk", description=_DESCRIPTION)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (infer, speakers, export, score, report, compare, convert, new_recipe, recipe, clean):
+    of_models = infer, speakers, export, importing
+    for module in (*of_models, score, report, compare, convert, new_recipe, recipe, clean):
         module.add_parser(commands)
     args = _parse(parser, arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
