@@ -10,15 +10,20 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from frametk.audio import with_audio
 from frametk.detection.decoding import Event
 from frametk.detection.live_events import EventStream
 from frametk.detection.settings import Detect
+from frametk.diarization.attribution import attributed
+from frametk.diarization.clustering.switching import with_clusterer
+from frametk.diarization.hearing import described, hear_channels, hear_mix
 from frametk.diarization.live import SpeakerStream
-from frametk.diarization.naming import enrolled_matches, speech_of
+from frametk.diarization.naming import linked, with_enrolled_names
 from frametk.diarization.pipeline import Diarizer, Given
-from frametk.diarization.profiles import cleanest_frames
+from frametk.diarization.result import Diarization, Frames
 from frametk.errors import UserError
-from frametk.frontend.sources import Audio, Source
+from frametk.formats.transcripts import Transcript, as_cues
+from frametk.frontend.sources import Audio, Source, as_array
 from frametk.models.device import choose_device
 from frametk.models.threads import threads
 from frametk.packing.opening import Location, open_model
@@ -29,19 +34,6 @@ from frametk.speaker.voiceprint import Voiceprint
 from frametk.timeline import Turn
 from frametk.validation import checked
 from frametk.values import Between, Share
-
-
-class Frames(NamedTuple):
-    times: np.ndarray  # (frames,) centres in seconds
-    probabilities: np.ndarray  # (frames, labels)
-    labels: list[str]
-
-
-@dataclass(frozen=True)
-class Diarization:
-    turns: list[Turn]
-    seconds: float  # of the recording
-    frames: Frames
 
 
 @dataclass(frozen=True)
@@ -64,6 +56,17 @@ def _finite(outputs: np.ndarray, source: Source) -> np.ndarray:
 
 def _turns(given: Sequence[tuple[float, float, str]] | None) -> list[Turn] | None:
     return None if given is None else [Turn(*turn[:3]) for turn in given]
+
+
+def _channels(audio: Audio, sample_rate: int | None) -> list[Source]:
+    first = Source.of(audio, sample_rate, 1)
+    if isinstance(first.content, Path):
+        count = with_audio(first.content, lambda file: file.channels)
+    else:
+        count = as_array(audio).size // max(len(first.content), 1)  # type: ignore[arg-type]
+    if count < 2:
+        raise UserError(f"{first} has one channel, so it cannot have a person on each. Diarize it as a mix.")
+    return [first, *(Source.of(audio, sample_rate, channel) for channel in range(2, count + 1))]
 
 
 class Model:
@@ -130,6 +133,11 @@ class Model:
         speech: Sequence[tuple[float, float, str]] | None = None,
         enrolled: Gallery | None = None,
         enrolled_threshold: float | None = None,
+        clustering: str | None = None,
+        channel_speakers: bool = False,
+        exclusive: bool = False,
+        transcript: Transcript | None = None,
+        linkable: bool = False,
     ) -> Diarization:
         """Who spoke when. The turns of `first_pass` replace the clustering, and those of `speech` the detector's."""
         if sum(each is not None for each in (num_speakers, max_speakers, first_pass)) > 1:
@@ -137,29 +145,38 @@ class Model:
         for count in (num_speakers, max_speakers):
             if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
                 raise UserError(f"A number of speakers must be a whole number from 1; got {count!r}.")
-        diarizer, source = self.diarizer(), Source.of(audio, sample_rate, channel)
         given = Given(_turns(speech), _turns(first_pass), num_speakers, max_speakers)
+        if channel_speakers and (given != Given() or channel or clustering):
+            raise UserError("With a person on each channel, give no channel, count, turns or clustering.")
+        if clustering and first_pass is not None:
+            raise UserError("A first pass replaces the clustering. Give one of the two.")
+        diarizer = with_clusterer(self.diarizer(), clustering) if clustering else self.diarizer()
+        sources = (
+            _channels(audio, sample_rate) if channel_speakers else [Source.of(audio, sample_rate, channel)]
+        )
+        cues = None if transcript is None else as_cues(transcript)
+        people = enrolled if enrolled and enrolled.names else None
         with threads(self.jobs):
-            signal = self.frame_model().read(source)
-            evidence, voices = diarizer.analyse(signal, given.speech)
-            _finite(voices, source)
-            scores = diarizer.decode(evidence, given)
-        activity = scores.activity(evidence, diarizer.decisions)
-        names = scores.names(activity)
-        if enrolled and enrolled.names:
-            model, present = self.speaker_model(), np.flatnonzero(activity.any(axis=0))
-            rate, cleanest = model.embedder.extractor.sample_rate, cleanest_frames(activity)
-            with threads(self.jobs):
-                speech_by_speaker = (
-                    speech_of(signal, rate, evidence.grid, cleanest[:, own]) for own in present
-                )
-                prints = [Voiceprint.of(model.embedder, own) for own in speech_by_speaker]
-            names = [f"unknown_{name}" if name in enrolled.names else name for name in names]
-            matches = enrolled_matches(prints, enrolled, model.strangers, enrolled_threshold)
-            for column, (match, is_named) in zip(present, matches, strict=True):
-                names[column] = match.name if is_named else names[column]
-        frames = Frames(evidence.grid.centres(len(activity)), scores.speakers, names)
-        return Diarization(evidence.grid.turns(activity, names, signal.seconds), signal.seconds, frames)
+            analysed = []
+            for source in sources:
+                signal = self.frame_model().read(source)
+                evidence, voices = diarizer.analyse(signal, given.speech)
+                _finite(voices, source)
+                analysed.append((signal, evidence))
+            if channel_speakers:
+                heard = hear_channels(diarizer, analysed, str(source))
+            else:
+                heard = hear_mix(diarizer, signal, evidence, given)
+            found = described(heard, exclusive, diarizer.embedder if people or linkable else None)
+        if cues is not None:
+            found = replace(found, cues=attributed(cues, found.turns, found.seconds, str(source)))
+        if people:
+            found = with_enrolled_names(found, people, self.speaker_model().strangers, enrolled_threshold)
+        return found
+
+    def link(self, results: Sequence[Diarization], threshold: float | None = None) -> list[Diarization]:
+        """Results of `diarize(..., linkable=True)`, with one name for one person. `threshold` is the least cosine."""
+        return linked(results, self.speaker_model().strangers, threshold)
 
     def detect(
         self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None

@@ -43,7 +43,8 @@ def test_the_examples_in_the_manual_run(folder):
     assert shown["found"].turns and shown["events"]
     assert shown["probabilities"].shape == (len(shown["times"]), len(shown["labels"]))
     assert (shown["name"], shown["score"]) == ("Ana", pytest.approx(1, abs=1e-5))
-    assert "Ana" in {turn.label for turn in shown["named"].turns}
+    assert {speaker.enrolled.name for speaker in shown["named"].speakers.values()} == {"Ana"}
+    assert shown["cues"][0].text == "Good morning." and len(shown["linked"]) == 2
 
 
 def test_the_commands_give_what_the_methods_give(folder, frametk, tmp_path):

@@ -19,7 +19,7 @@ from frametk.formats.ledger import add_to_history, id_of, labels_digest
 from frametk.progress import say, track
 
 Given = dict[str, Any]  # what the user knows about one recording, as keyword arguments
-Run = Callable[[Path, Given], Result]
+Run = Callable[[Path, Given], Any]  # gives a `Result`, or else something for `Task.join`
 
 
 @dataclass
@@ -30,6 +30,26 @@ class Task:
     load: Callable[[], tuple[str, Run]]  # the model's fingerprint and a way to run it; called at most once
     settings: Any = None  # all else that decides the results, as JSON
     given: Callable[[str], Given] = lambda _: {}  # by recording ID
+    join: Callable[[dict[Path, Any]], list[Result]] | None = None  # where results depend on each other
+
+
+def _digest(settings: Any) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def _joined(batch: Batch, task: Task, run: Run, ready: Sequence[tuple[Input, Given]]) -> dict[Path, Result]:
+    """Of those that succeed. They run in the order of their names, however they were given."""
+    assert task.join
+    found = {}
+    for each, given in track(sorted(ready, key=lambda own: own[0].place), "Recordings", len(ready)):
+        with batch.attempt(each.audio):
+            found[each.audio] = run(each.audio, given)
+    return dict(zip(found, task.join(found), strict=True))
+
+
+def _company(ready: Sequence[tuple[Input, Given]]) -> str:
+    """A result that was joined with others is done only for the same others."""
+    return _digest(sorted((each.place, each.state.content, _digest(given)) for each, given in ready))
 
 
 def _remember(result: Result) -> str:
@@ -40,28 +60,35 @@ def _remember(result: Result) -> str:
 
 
 def _write(batch: Batch, task: Task, args: argparse.Namespace) -> None:
-    inputs, ready = batch.inputs(), list[Input]()
+    inputs, ready = batch.inputs(), list[tuple[Input, Given]]()
     output = ResultFolder(args.output, args.overwrite, task.suffixes, args.channel)
     for each in inputs:  # so that whatever is in the way is known now, and not hours later
         with batch.attempt(each.audio):
-            task.given(id_of(output.target(each).place))
-            ready.append(each)
+            given = task.given(id_of(output.target(each).place))
+            ready.append((each, given if task.join and each.state else {}))  # `state` reads the file
     if not ready:
         return
     fingerprint, run = task.load()
     common = [metadata.version("frametk"), fingerprint, task.settings]
-    written, skipped, renamed, advice = 0, 0, [], ""
+    written, skipped, renamed, advice, joined = 0, 0, [], "", {}
+    if task.join:
+        common.append(_company(ready))
+        if all(output.is_done(each, output.target(each), _digest([*common, given])) for each, given in ready):
+            skipped, ready = len(ready), []
+        else:
+            joined = _joined(batch, task, run, ready)
+            ready = [(each, given) for each, given in ready if each.audio in joined]
+            common[-1] = _company(ready)
     try:
-        for each in track(ready, "Recordings", len(ready)):
+        for each, _ in ready if task.join else track(ready, "Recordings", len(ready)):
             with batch.attempt(each.audio):
                 output.catch_up()
                 target = output.target(each)
                 given = task.given(id_of(target.place))
-                settings = hashlib.sha256(json.dumps([*common, given], sort_keys=True).encode()).hexdigest()
-                if output.is_done(each, target, settings):
+                if output.is_done(each, target, settings := _digest([*common, given])):
                     skipped += 1
                 else:
-                    result = run(each.audio, given)
+                    result = joined[each.audio] if task.join else run(each.audio, given)
                     with output.locked():
                         target = output.target(each)  # another command may have taken a name meanwhile
                         contents = result.contents(id_of(target.place))
@@ -98,10 +125,13 @@ def _print(batch: Batch, task: Task, args: argparse.Namespace) -> None:
     printed, has_bar = sys.stdout.buffer, not sys.stdout.isatty()
     with redirect_stdout(sys.stderr):  # whatever a library or a user's network may print
         _, run = task.load()
+        if task.join:
+            joined, has_bar = _joined(batch, task, run, ready), False
+            ready = [(each, given) for each, given in ready if each.audio in joined]
         for each, given in track(ready, "Recordings", len(ready)) if has_bar else ready:
             content = b""
             with batch.attempt(each.audio):
-                result = run(each.audio, given)
+                result = joined[each.audio] if task.join else run(each.audio, given)
                 content = result.contents(id_of(each.place))[0]
                 if not _remember(result):
                     say(f"Found no {args.finds} in {each.audio}")

@@ -2,18 +2,20 @@
 
 import argparse
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from frametk.cli.options import add_model_command, add_output, add_running, bounded, load_model
 from frametk.cli.scoring_options import add_reading_options
 from frametk.cli.stream_options import add_live_diarization, add_stream_options, require_piped_input
+from frametk.diarization.settings import CLUSTERERS
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import ENCODINGS
 
 if TYPE_CHECKING:
     from frametk.cli.batch import Given, Run
+    from frametk.cli.results import Result
 
 
 def _prior(text: str) -> tuple[str, float]:
@@ -24,10 +26,12 @@ def _prior(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError("must be LABEL=NUMBER") from None
 
 
+_WORD_FORMATS = ("json", "srt", "vtt", "txt")
 _DIARIZE_EXAMPLES = """\
   frametk diarize meeting.mp4                           print the turns as RTTM
   frametk diarize recordings/ -o out                    write out/<id>.rttm for each
   frametk diarize call.wav --num-speakers 2 -o out --format textgrid
+  frametk diarize talk.mp3 --transcript talk.json       who said what, from Whisper's words
   frametk diarize exp/default/model meeting.wav         use a model that you trained"""
 _DETECT_EXAMPLES = """\
   frametk detect meeting.wav                            print speech and overlap as JSON
@@ -38,7 +42,7 @@ _DETECT_EXAMPLES = """\
 def _add_labels_output(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
     add_output(parser, "a file a recording, and what is done there is skipped", required=False)
     parser.add_argument(
-        "--format", type=str.lower, choices=formats, default=formats[0], help="the default is %(default)s"
+        "--format", type=str.lower, choices=formats, default=formats[0], help=f"the default is {formats[0]}"
     )
     parser.add_argument(
         "--scores", action="store_true", help="also save frame probabilities and times as DIR/<id>.npz"
@@ -54,7 +58,18 @@ def _add_diarize(commands: Any) -> None:
     diarize = add_model_command(
         commands, "diarize", "who spoke when", "[-o DIR] [OPTION...]", _DIARIZE_EXAMPLES
     )
-    _add_labels_output(diarize, ("rttm", "textgrid", "audacity", "eaf"))
+    _add_labels_output(diarize, ("rttm", "csv", "textgrid", "audacity", "eaf", *_WORD_FORMATS))
+    diarize.add_argument(
+        "--transcript",
+        type=Path,
+        metavar="FILE_OR_FOLDER",
+        help="words to give speakers to: Whisper's JSON, SRT, VTT or CTM. The default format is then txt",
+    )
+    diarize.add_argument("--exclusive", action="store_true", help="at most one speaker at a time")
+    diarize.add_argument("--link", action="store_true", help="one name for one person, across the recordings")
+    diarize.add_argument(
+        "--clustering", type=str.lower, choices=CLUSTERERS, help="in place of the model's own"
+    )
     known = diarize.add_argument_group("what you know about the recordings")
     count = known.add_mutually_exclusive_group()
     count.add_argument("--num-speakers", type=bounded(int, 1), metavar="N", help="how many people speak")
@@ -65,6 +80,7 @@ def _add_diarize(commands: Any) -> None:
         metavar="RTTM",
         help="a file or folder whose speakers replace the clustering",
     )
+    count.add_argument("--channel-speakers", action="store_true", help="each channel is one person")
     known.add_argument(
         "--speech", type=Path, metavar="RTTM", help="a file or folder whose turns say where speech is"
     )
@@ -76,10 +92,10 @@ def _add_diarize(commands: Any) -> None:
         "--enroll-threshold",
         type=bounded(float, -1, 1),
         metavar="X",
-        help="the least cosine for a name; by default, more than a stranger might reach",
+        help="the least cosine for a name or a link; by default, more than a stranger might reach",
     )
     add_running(diarize)
-    diarize.set_defaults(run=_diarize, finds="speech")
+    diarize.set_defaults(run=_diarize, finds="speech", format=None)
     add_live_diarization(diarize)
 
 
@@ -127,13 +143,16 @@ def _check_arguments(args: argparse.Namespace) -> None:
 
 
 def _given_turns(args: argparse.Namespace) -> Callable[[str], "Given"]:
-    """Looks up a recording in the files of --speech and --first-pass."""
+    """Looks up a recording in the files of --speech, --first-pass and --transcript."""
     from frametk.formats.annotations import read_annotations
+    from frametk.formats.transcripts import transcripts_in
 
     paths = {key: path for key in ("speech", "first_pass") if (path := getattr(args, key))}
     turns = {
         key: read_annotations(path, "speakers", args.encoding, tier=args.tier) for key, path in paths.items()
     }
+    for_one = len(args.audio) == 1 and not args.audio[0].is_dir()
+    words_of = args.transcript and transcripts_in(args.transcript, args.encoding, for_one)
 
     def of(recording: str) -> "Given":
         for key, path in paths.items():
@@ -141,37 +160,62 @@ def _given_turns(args: argparse.Namespace) -> Callable[[str], "Given"]:
                 raise UserError(
                     f"{path} has no recording '{recording}'. Add it; an empty {recording}.rttm is silence."
                 )
-        return {key: turns[key][recording] for key in paths}
+        return {key: turns[key][recording] for key in paths} | (
+            {"transcript": words_of(recording)} if words_of else {}
+        )
 
     return of
 
 
+def _check_diarize_options(args: argparse.Namespace) -> None:
+    args.format = args.format or ("txt" if args.transcript else "rttm")
+    if args.transcript and args.format not in _WORD_FORMATS:
+        args.refuse(f"--format {args.format} holds no words; --transcript needs {', '.join(_WORD_FORMATS)}")
+    if args.channel_speakers and (args.channel or args.speech or args.clustering):
+        args.refuse(
+            "--channel-speakers hears every channel itself, without --channel, --speech or --clustering"
+        )
+    if args.clustering and args.first_pass:
+        args.refuse("--first-pass replaces the clustering, so it takes no --clustering")
+
+
 def _diarize(args: argparse.Namespace) -> int:
+    _check_diarize_options(args)
     _check_arguments(args)
     from frametk.audio import find_audio
     from frametk.cli.batch import Task, process_files
-    from frametk.cli.results import diarization_result, label_suffixes
+    from frametk.cli.results import label_suffixes
     from frametk.files import file_digest
 
-    options: dict[str, Any] = {
-        "num_speakers": args.num_speakers,
-        "max_speakers": args.max_speakers,
-        "enrolled_threshold": args.enroll_threshold,
-    }
+    keys = "num_speakers", "max_speakers", "clustering", "channel_speakers", "exclusive"
+    options: dict[str, Any] = {key: getattr(args, key) for key in keys}
+    options |= {"enrolled_threshold": args.enroll_threshold, "linkable": args.link}
     voices = find_audio(args.enroll) if args.enroll else []
     people = [(str(file.relative_to(args.enroll)), file_digest(file)) for file in voices]
+    model = cache(partial(load_model, args))
+
+    def result(audio: Path, found: Any) -> "Result":
+        from frametk.cli.speaker_results import diarization_result  # which needs torch
+
+        return diarization_result(found, args, audio)
 
     def load() -> tuple[str, "Run"]:
-        model = load_model(args)
-        model.diarizer()  # another kind of model is refused once, not for each file
-        enrolled = model.enroll(args.enroll) if args.enroll else None
+        model().diarizer()  # another kind of model is refused once, not for each file
+        enrolled = model().enroll(args.enroll) if args.enroll else None
         common: dict[str, Any] = options | {"channel": args.channel, "enrolled": enrolled}
-        return model.fingerprint, lambda audio, given: diarization_result(
-            model.diarize(audio, **common, **given), args, audio
-        )
 
-    settings = ["diarize", options, people]
-    return process_files(args, Task(label_suffixes(args), load, settings, _given_turns(args)))
+        def run(audio: Path, given: "Given") -> Any:
+            found = model().diarize(audio, **common, **given)
+            return found if args.link else result(audio, found)
+
+        return model().fingerprint, run
+
+    def link(found: dict[Path, Any]) -> list["Result"]:
+        return list(map(result, found, model().link(list(found.values()), args.enroll_threshold)))
+
+    settings = ["diarize", options, people, args.format == "txt"]  # whose suffix is Audacity's too
+    task = Task(label_suffixes(args), load, settings, _given_turns(args), link if args.link else None)
+    return process_files(args, task)
 
 
 def _check_files_or_stream(args: argparse.Namespace) -> None:

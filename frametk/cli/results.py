@@ -14,8 +14,9 @@ from frametk.formats.annotations import SUFFIXES, annotation_text
 from frametk.timeline import Turn
 
 if TYPE_CHECKING:
-    from frametk.api import Detection, Diarization, Frames
+    from frametk.api import Detection
     from frametk.detection.decoding import Event
+    from frametk.diarization.result import Frames
 
 
 class Result(NamedTuple):
@@ -24,7 +25,7 @@ class Result(NamedTuple):
 
 
 def label_suffixes(args: argparse.Namespace) -> list[str]:
-    return [SUFFIXES[args.format], *[".npz"] * args.scores]
+    return [SUFFIXES.get(args.format, f".{args.format}"), *[".npz"] * args.scores]
 
 
 def event_as_json(event: "Event", seconds: float) -> dict[str, float | str]:
@@ -38,21 +39,12 @@ def event_as_json(event: "Event", seconds: float) -> dict[str, float | str]:
     }
 
 
-def _labelled(text: Callable[[str], str], turns: list[Turn], frames: "Frames | None") -> Result:
+def labelled(text: Callable[[str], str], turns: list[Turn], frames: "Frames | None") -> Result:
     if frames is None:
         return Result(lambda name: [text(name).encode()], turns)
     times, probabilities, labels = frames
     np.savez(scores := io.BytesIO(), times=times, probabilities=probabilities, labels=np.array(labels, str))
     return Result(lambda name: [text(name).encode(), scores.getvalue()], turns)
-
-
-def diarization_result(found: "Diarization", args: argparse.Namespace, audio: Path) -> Result:
-    def text(name: str) -> str:
-        return annotation_text(
-            name, found.turns, found.seconds, args.format, "speakers", args.channel or 1, audio
-        )
-
-    return _labelled(text, found.turns, found.frames if args.scores else None)
 
 
 def _with_background(frames: "Frames") -> "Frames":
@@ -80,8 +72,8 @@ def detection_result(
         return annotation_text(name, turns, found.seconds, args.format, "events", args.channel or 1, audio)
 
     if not args.scores:
-        return _labelled(text, turns, None)
-    return _labelled(text, turns, _with_background(found.frames) if has_background else found.frames)
+        return labelled(text, turns, None)
+    return labelled(text, turns, _with_background(found.frames) if has_background else found.frames)
 
 
 def embedding_result(embedding: np.ndarray) -> Result:

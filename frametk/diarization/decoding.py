@@ -1,9 +1,11 @@
 """From each speaker's score in each frame to turns."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
+from scipy.special import expit
 
 from frametk.detection.smoothing import smooth
 from frametk.diarization.evidence import Evidence
@@ -14,6 +16,7 @@ from frametk.timeline import Turn, runs
 from frametk.values import Between, Share
 
 Method = Literal["clustering", "clustering_osd", "sond"]
+_LEAD_SCALE = 0.1  # a lead in similarity of this much makes a speaker e times as likely as the next
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,18 @@ class SpeakerScores:
                 own[first:stop] = (stop - first) * step >= decisions.min_duration_seconds
         return activity
 
+    def confidence(self, activity: np.ndarray, are_probabilities: bool) -> np.ndarray:
+        """(frames, speakers) from 0 to 1, where they are active. SOND's probabilities are that already.
+
+        Otherwise: the probability of that many voices, times that of the speaker against the closest silent one.
+        """
+        if are_probabilities:
+            return self.speakers
+        ranks = np.where(activity, -self.speakers, np.inf).argsort(axis=1).argsort(axis=1)
+        heard = np.take_along_axis(self.voices, np.minimum(ranks, self.voices.shape[1] - 1), axis=1)
+        rival = self.speakers.max(axis=1, keepdims=True, where=~activity, initial=-np.inf)
+        return heard * expit((self.speakers - rival) / _LEAD_SCALE)
+
     @staticmethod
     def names(activity: np.ndarray) -> list[str]:
         """Speakers are numbered in the order in which they first speak."""
@@ -93,3 +108,13 @@ class SpeakerScores:
     def turns(self, evidence: Evidence, decisions: Decisions) -> list[Turn]:
         activity = self.activity(evidence, decisions)
         return evidence.grid.turns(activity, self.names(activity), evidence.seconds)
+
+
+def one_at_a_time(activity: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """(frames, speakers) `activity`, with each overlap given whole to its speaker of the highest mean score."""
+    alone, changes = activity.copy(), np.flatnonzero((activity[1:] != activity[:-1]).any(axis=1)) + 1
+    for first, stop in itertools.pairwise([0, *changes, len(activity)]):
+        if activity[first : first + 1].sum() > 1:
+            best = np.where(activity[first], scores[first:stop].mean(axis=0), -np.inf).argmax()
+            alone[first:stop] = np.arange(activity.shape[1]) == best
+    return alone

@@ -1,7 +1,7 @@
 """Giving the speakers that diarization found the names of enrolled people, or one name across recordings."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -10,6 +10,8 @@ from scipy.spatial.distance import squareform
 
 from frametk.diarization.evidence import Evidence
 from frametk.diarization.profiles import profiles_from
+from frametk.diarization.result import Diarization, Match, Speaker
+from frametk.errors import UserError
 from frametk.frontend.signal import Signal
 from frametk.speaker.embedder import unit
 from frametk.speaker.gallery import Gallery
@@ -19,14 +21,7 @@ from frametk.timeline import FrameGrid, Turn, labels_of, runs
 _STRANGERS_PASSED = 0.02  # the share of dev's pairs of different people that reach the threshold
 _FEWEST_PAIRS = 10
 _MOST_PROFILES = 2000
-
-
-class Match(NamedTuple):
-    """A speaker beside an enrolled person, or beside the speaker of another recording who is most like them."""
-
-    name: str
-    score: float  # a cosine
-    needed: float  # for the name
+_NEVER = -1e12  # a score that no mean with others can make up for
 
 
 def plain_profiles(evidence: Evidence, activity: np.ndarray) -> np.ndarray:
@@ -59,39 +54,61 @@ def speech_of(signal: Signal, rate: int, grid: FrameGrid, frames: np.ndarray) ->
     return np.concatenate(pieces)
 
 
-def enrolled_matches(
-    voices: Sequence[Voiceprint], enrolled: Gallery, strangers: Strangers, threshold: float | None
-) -> list[tuple[Match, bool]]:
-    """Each voice's person, and whether it gets their name. No two get the same."""
-    compared = [strangers.compare(voice, enrolled, threshold) for voice in voices]
-    cosines, needed = np.reshape(compared, (len(voices), 2, len(enrolled.names))).transpose(1, 0, 2)
+def _voice(speaker: Speaker) -> Voiceprint:
+    if not speaker.voiceprint:
+        raise UserError("Only results of diarize(..., linkable=True) can be linked. Add that keyword.")
+    return speaker.voiceprint
+
+
+def _stranger(name: str, enrolled: Sequence[str]) -> str:
+    """A stranger must not take a name such as speaker1 that somebody is enrolled under."""
+    return _stranger(f"unknown_{name}", enrolled) if name in enrolled else name
+
+
+def with_enrolled_names(
+    found: Diarization, enrolled: Gallery, strangers: Strangers, threshold: float | None = None
+) -> Diarization:
+    """No two speakers get the same name."""
+    labels, speakers = list(found.speakers), dict(found.speakers)
+    compared = [strangers.compare(_voice(speakers[label]), enrolled, threshold) for label in labels]
+    cosines, needed = np.reshape(compared, (len(labels), 2, len(enrolled.names))).transpose(1, 0, 2)
     pairs = zip(*linear_sum_assignment(np.maximum(cosines - needed, 0), maximize=True), strict=True)
     named = {row: person for row, person in pairs if cosines[row, person] > needed[row, person]}
-    people = [named.get(row, nearest) for row, nearest in enumerate((cosines - needed).argmax(axis=1))]
-    return [
-        (Match(enrolled.names[person], float(cosines[row, person]), float(needed[row, person])), row in named)
-        for row, person in enumerate(people)
-    ]
+    names = {label: _stranger(label, enrolled.names) for label in found.frames.labels}
+    for row, label in enumerate(labels):
+        person = named.get(row, (cosines - needed)[row].argmax())
+        match = Match(enrolled.names[person], float(cosines[row, person]), float(needed[row, person]))
+        speakers[label] = speakers[label]._replace(enrolled=match)
+        names[label] = match.name if row in named else names[label]
+    return replace(found, speakers=speakers, enrolled=enrolled.names).renamed(names)
 
 
 def linked(
-    voices: Sequence[Voiceprint], recordings: Sequence[int], strangers: Strangers, threshold: float | None
-) -> list[tuple[int, tuple[float, float] | None]]:
-    """Each voice's group, whatever their order; and the cosine, and that needed, of its best link within it.
+    results: Sequence[Diarization], strangers: Strangers, threshold: float | None = None
+) -> list[Diarization]:
+    """Speakers without an enrolled name, numbered across the recordings. Order decides the numbers alone.
 
-    Groups join by average linkage while they pass the rule for a name, and never hold two voices of one recording.
+    Groups join by average linkage while they pass the rule for a name, and never hold two speakers of one recording.
     """
-    if len(voices) < 2:
-        return [(0, None)] * len(voices)
-    people = Gallery.of(
-        {str(row): own.profile for row, own in enumerate(voices)}, len(voices[0].profile.full)
-    )
+    rows = [(at, name) for at, own in enumerate(results) for name in own.speakers if name not in own.enrolled]
+    if len(rows) < 2:
+        return list(results)
+    voices, recordings = [_voice(results[at].speakers[name]) for at, name in rows], [at for at, _ in rows]
+    people = Gallery.of({str(row): own.profile for row, own in enumerate(voices)}, voices[0].cohort.shape[2])
     both = np.stack([strangers.compare(voice, people, threshold) for voice in voices], axis=1)
     cosines, needed = (both + both.transpose(0, 2, 1)) / 2
-    excess = np.where(np.equal.outer(recordings, recordings), -1e12, cosines - needed)
-    groups = fcluster(linkage(squareform(3 - excess, checks=False), "average"), 3, "distance")
-    best = np.where(groups[:, None] == groups, excess, -np.inf).argmax(axis=1)
-    return [
-        (int(groups[row]), (float(cosines[row, other]), float(needed[row, other])) if other != row else None)
-        for row, other in enumerate(best)
+    excess = np.where(np.equal.outer(recordings, recordings), _NEVER, cosines - needed)
+    # Distances must not be negative, and an excess is at most 2.
+    groups = fcluster(linkage(squareform(2 - excess, checks=False), "average"), 2, "distance")
+    closest = np.where(groups[:, None] == groups, excess, -np.inf).argmax(axis=1)
+
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups), start=1)}
+    speakers = [dict(own.speakers) for own in results]
+    names = [
+        {name: f"silent_{name}" for name in own.frames.labels if name not in own.speakers} for own in results
     ]
+    for row, ((at, old), other) in enumerate(zip(rows, closest, strict=True)):
+        names[at][old] = name = _stranger(f"speaker{numbers[groups[row]]}", results[at].enrolled)
+        match = Match(name, float(cosines[row, other]), float(needed[row, other]))
+        speakers[at][old] = speakers[at][old]._replace(linked=match if other != row else None)
+    return [replace(own, speakers=speakers[at]).renamed(names[at]) for at, own in enumerate(results)]

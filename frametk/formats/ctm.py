@@ -17,7 +17,7 @@ def _is_confidence(field: str) -> bool:
     return True
 
 
-def _entries(path: Path, encoding: str | None, per_second: float) -> Iterator[tuple[str, str, Turn]]:
+def ctm_entries(path: Path, encoding: str | None, per_second: float) -> Iterator[tuple[str, str, Turn]]:
     for place, line in numbered_lines(path, encoding, comments=(";", "#")):
         fields = line.split()
         if len(fields) < 5 or (len(fields) > 5 and not _is_confidence(fields[5])):
@@ -33,7 +33,7 @@ def read_ctm(
     path: Path, encoding: str | None = None, time_unit: str = "seconds", sample_rate: int | None = None
 ) -> dict[str, list[Turn]]:
     """Each recording's labels, sorted. Channels are not told apart."""
-    return by_recording(_entries(path, encoding, units_per_second(time_unit, sample_rate, path)))
+    return by_recording(ctm_entries(path, encoding, units_per_second(time_unit, sample_rate, path)))
 
 
 def ctm_text(path: Path, turns: Mapping[str, Sequence[Turn]]) -> str:

@@ -20,9 +20,11 @@ def is_event_json(path: Path, encoding: str | None = None) -> bool:
 
 
 def is_transcript(path: Path, encoding: str | None = None) -> bool:
-    """Whether a file holds segments with speakers, as WhisperX writes them."""
+    """Whether a file holds segments with speakers, as WhisperX and `frametk diarize` write them."""
     text = read_text(path, encoding, glance=True) if path.suffix.lower() == ".json" else ""
-    return all(re.search(pattern, text) for pattern in (r"\A\s*\{", r'"segments"\s*:\s*\[', r'"speaker"\s*:'))
+    return all(
+        re.search(pattern, text) for pattern in (r"\A\s*\{", r'"segments"\s*:\s*\[', r'"speakers?"\s*:')
+    )
 
 
 def _turns(path: Path, entries: list[Any], noun: str, label_keys: Sequence[str]) -> Iterator[Turn]:
@@ -37,15 +39,19 @@ def _turns(path: Path, entries: list[Any], noun: str, label_keys: Sequence[str])
         yield Turn(*parse_span(start, end, place), label)
 
 
-def read_event_json(path: Path, encoding: str | None = None, kind: Kind | None = "events") -> list[Turn]:
+def json_in(path: Path, encoding: str | None) -> Any:
     try:
-        events = parse_json(read_text(path, encoding))
+        return parse_json(read_text(path, encoding))
     except json.JSONDecodeError as error:
         raise UserError(
             f"{path}, line {error.lineno}: this is not JSON ({error.msg}). Correct it."
         ) from error
     except ValueError as error:
         raise UserError(f"{path} cannot be read as JSON ({error}). Correct it.") from error
+
+
+def read_event_json(path: Path, encoding: str | None = None, kind: Kind | None = "events") -> list[Turn]:
+    events = json_in(path, encoding)
     has_segments = isinstance(events, dict)
     if not isinstance(entries := events.get("segments") if has_segments else events, list):
         raise UserError(f"{path} is not a list of events. Write [{{start, end, label}}, ...] in JSON.")

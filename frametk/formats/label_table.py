@@ -241,11 +241,18 @@ def text_cell(text: str) -> str:
     return _FORMULA.sub("'", _BREAKS.sub(" ", text))
 
 
-def csv_text(turns: Mapping[str, Sequence[Turn]]) -> str:
+def csv_text(turns: Mapping[str, Sequence[Turn]], confidences: Mapping[Turn, float] | None = None) -> str:
     """With a byte order mark, without which Excel misreads names outside ASCII."""
+
+    def cells(turn: Turn) -> list[str]:
+        confidence = [f"{confidences[turn]:.4f}"] if confidences else []
+        return [f"{turn.start:.6f}", f"{turn.end:.6f}", text_cell(turn.label), *confidence]
+
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["recording", "start", "end", "label"])
+    writer.writerow(
+        ["recording", *(headings := [*Turn._fields, *["confidence"] * (confidences is not None)])]
+    )
     for recording, own in sorted(turns.items()):
-        rows = [[f"{start:.6f}", f"{end:.6f}", text_cell(label)] for start, end, label in sorted(own)]
-        writer.writerows([text_cell(recording), *row] for row in rows or [["", "", ""]])
+        rows = list(map(cells, sorted(own))) or [[""] * len(headings)]
+        writer.writerows([text_cell(recording), *row] for row in rows)
     return "\ufeff" + text.getvalue()
