@@ -30,7 +30,7 @@ def _large_clusters(tree: np.ndarray, seconds: np.ndarray, least_seconds: float)
 class AhcClusterer(Clusterer):
     """The threshold is a multiple of the mean distance between neighbouring segments, whatever the embedder."""
 
-    threshold = 1.15
+    threshold = 1.1
     thresholds = tuple(np.linspace(0.7, 1.8, 23).round(2).tolist())
 
     method: Literal["average", "complete", "weighted"] = "average"
