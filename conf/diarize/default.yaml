@@ -7,6 +7,7 @@ sond_passes: 2  # each after the first takes its profiles from the one before
 # With any of these, the results get one more system, which is given that input. The packed model is the same.
 oracle_speech: false  # speech regions from the reference
 oracle_speaker_count: false
+oracle_profiles: false  # from the reference's turns, in place of the first pass
 speech_from: []  # another system's RTTM files or folders, for every dev and test recording
 first_pass_from: []  # likewise; its speakers replace the clustering
 

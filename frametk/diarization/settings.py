@@ -62,6 +62,7 @@ class Diarize:
     analysis: Analysis = field(default_factory=Analysis)
     first_pass: FirstPass = field(default_factory=FirstPass)
     assignment: Assignment = field(default_factory=Assignment)
+    oracle_profiles: bool = False
 
 
 @dataclass

@@ -79,6 +79,8 @@ class DiarizationTuner:
             for t in self.diarizer.clusterer.thresholds
             if counts_speakers and 1 / reach < t / start.merge_threshold < reach
         ]
-        best = coordinate_search(start, {"merge_threshold": thresholds, **_CANDIDATES}, cost, _LEAST_GAIN)
-        best = drawn_back(best, start, _CANDIDATES, wrong_seconds)
+        sond = self.diarizer.sond if start.method == "sond" else None
+        others = {} if sond and sond.decoding == "funasr" else _CANDIDATES  # which makes its own decisions
+        best = coordinate_search(start, {"merge_threshold": thresholds, **others}, cost, _LEAST_GAIN)
+        best = drawn_back(best, start, others, wrong_seconds)
         return best, float(wrong_seconds(best).sum()) / scored_seconds

@@ -134,6 +134,7 @@ class Experiment:
         overrides = upgrade.former_defaults(self.folder) + checked(
             stored, list[str], f"{self._record}: overrides"
         )
+        overrides = upgrade.with_former_sond(self.folder, overrides)
         try:
             return [anchored(override, None, self.workflow, self.recipe) for override in overrides]
         except UserError as error:

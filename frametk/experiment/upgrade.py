@@ -5,6 +5,7 @@ Nothing in the store is renamed or deleted.
 """
 
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,18 @@ def former_defaults(folder: Path) -> list[str]:
     is_used = old.get("speaker.hub") == _HUB_THEN and not old.get("speaker.from")
     keeps_hub = is_used and "speaker.hub." not in _own_keys(folder.parents[1])
     return [f"speaker.hub={_HUB_THEN}"] * keeps_hub + ["fit=false"] * ("events.train.steps" in old)
+
+
+def with_former_sond(folder: Path, overrides: list[str]) -> list[str]:
+    """The shared `paper` and `paper_small` are other networks now. Those of then end in _v1."""
+    if not old_settings(folder):
+        return overrides
+    conf = folder.parents[1] / "conf"
+    text = "\n".join([(conf / "config.yaml").read_text(encoding="utf-8"), *overrides])
+    name = ["", *re.findall(r"^[^#\n]*sond/model[=:] *(\w+)", text, re.MULTILINE)][-1]
+    if name not in ("paper", "paper_small") or (conf / f"sond/model/{name}.yaml").exists():
+        return overrides
+    return [f"sond/model={name}_v1", *(own for own in overrides if not own.startswith("sond/model="))]
 
 
 def _with_added_keys(old: Any, new: Any, own_keys: set[str], prefix: str = "") -> Any:

@@ -49,7 +49,7 @@ def _settle(config: DiarizationConfig) -> None:
         raise UserError(
             "Training a speaker embedder needs voices. Add mix=simulated, or give a ready one in speaker.from."
         )
-    others = dict.fromkeys(("oracle_speaker_count",), "first_pass_from")
+    others = dict.fromkeys(("oracle_speaker_count", "oracle_profiles"), "first_pass_from")
     for oracle, other in ({"oracle_speech": "speech_from"} | others).items():
         if getattr(config.diarize, oracle) and getattr(config.diarize, other):
             raise UserError(f"Set diarize.{oracle} or diarize.{other}, not both.")

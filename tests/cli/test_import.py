@@ -10,7 +10,7 @@ import safetensors.torch
 import soundfile
 import torch
 import yaml
-from corpus_support import write_meeting
+from corpus_support import turns_of, write_meeting, write_short_textgrid, write_sound
 from funasr_models import write_models
 from support import RATE, ROOT, copy_recipe, run_through
 from untrained import bursts
@@ -18,6 +18,7 @@ from untrained import bursts
 from frametk import load
 from frametk.cli.main import main
 from frametk.diarization.sond.voting import each_chunk
+from frametk.formats.rttm import read_rttm
 from frametk.frontend.signal import Signal
 from frametk.models.sond_base import SondInputs
 
@@ -197,3 +198,22 @@ def test_the_meetings_recipe_fine_tunes_it(imported, corpus, frametk, tmp_path, 
     assert torch.equal(trained["encoder.stem_norm.running_mean"], before["encoder.stem_norm.running_mean"])
     tuned = load(recipe / "exp/default/model").diarizer()
     assert not tuned.analysis.wccn and not tuned.embedder.extractor.settings.levelled
+
+
+def test_the_alimeeting_recipe_follows_funasrs_protocol(published, frametk, tmp_path):
+    """This checkpoint always picks the first slot, so that gets the reference's speech: 5.5 s and 1 s."""
+    edit_tensors(published / "sond.pth", {"decoder.conv1d.bias": 100 * torch.eye(11)[1]})
+    frametk("import", "funasr", published, "-o", tmp_path / "model")
+    recipe = copy_recipe("alimeeting", tmp_path)
+    for part in ("Train", "Eval", "Test"):
+        folder, turns = tmp_path / f"corpus/{part}_Ali_far", turns_of(f"{part}A", f"{part}B")
+        write_sound(folder / f"audio_dir/{part}.wav", turns)
+        tiers = {name: [(*turn[:2], "words") for turn in turns if turn.label == name] for *_, name in turns}
+        write_short_textgrid(folder / f"textgrid_dir/{part}.TextGrid", tiers)
+    local = (f"corpus.dir={tmp_path / 'corpus'}", *SLOTS)
+    run_through(frametk, recipe, STAGES, "+protocol=funasr", f"start_from={tmp_path / 'model'}", *local)
+    stages = recipe / "exp/default/stages"
+    turns = read_rttm(stages / "decode/sets/test/sond_given_inputs.rttm")["Test"]
+    assert [time for turn in turns for time in turn[:2]] == pytest.approx([0.5, 6, 6.5, 7.5], abs=0.041)
+    tuned = json.loads((stages / "decode/tuned.json").read_text())
+    assert all(tuned["oracle"]["sond_given_inputs"].values()) and not (stages / "evidence").exists()

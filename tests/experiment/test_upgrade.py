@@ -65,6 +65,15 @@ def test_an_experiment_keeps_the_embedder_that_was_the_default(tmp_path):
     assert hubs[0] == hub != hubs[1]
 
 
+def test_an_experiment_keeps_the_network_that_was_called_paper(tmp_path):
+    (folder := (recipe := copy_recipe("librispeech", tmp_path)) / "exp/default").mkdir(parents=True)
+    (folder / "config.yaml").write_text("corpus: {}")
+    (folder / "experiment.json").write_text('{"format_version": 1, "overrides": ["sond/model=paper_small"]}')
+    config = Experiment(recipe, [], recipe).config
+    assert (config.sond.model["_target_"], config.speaker.model["_target_"]) == ("paper_sond", "resnet")
+    assert (config.sond.model["fsmn_size"], config.speaker.frontend) == (64, None)
+
+
 def test_a_key_at_its_schemas_default_counts_as_absent():
     @dataclass
     class Section:

@@ -85,11 +85,16 @@ class Systems:
             "speech regions from the reference": settings.oracle_speech,
             "speech regions from another system": speech,
             "the speaker count from the reference": settings.oracle_speaker_count,
+            "profiles from the reference": settings.oracle_profiles,
             "its first pass from another system": first_pass,
         }
         if used := [source for source, is_used in sources.items() if is_used]:
             self.inputs[f"{best}_given_inputs"] = _Inputs(
-                settings.oracle_speech, False, settings.oracle_speaker_count, speech, first_pass
+                settings.oracle_speech,
+                settings.oracle_profiles,
+                settings.oracle_speaker_count,
+                speech,
+                first_pass,
             )
             self.decisions[f"{best}_given_inputs"] = start
             self.notes.append(
