@@ -25,6 +25,7 @@ _STYLING = re.compile(
     rf"</?(?:[biucv]|ruby|rt|lang|font)(?:\.[\w.-]+)?>|<(?:v|lang|font)[ .][^<>]*>|<{_TIME}>|\{{\\an\d}}",
     re.IGNORECASE,
 )
+_SHOWN_WITHOUT_END_MS = 1000  # transformers often gives the last chunk no end
 _WORD_JOINER = "\u2060"  # invisible; SRT has no other way to escape anything
 
 
@@ -73,8 +74,9 @@ def subtitle_text(cues: Sequence[Cue], file_format: str) -> str:
     """As `srt` or `vtt`. A cue without words shows its speaker."""
     subtitles = pysubs2.SSAFile()
     for cue in cues:
-        start, text = round(cue.start * 1000), quote(_marked(cue, file_format))
-        subtitles.append(pysubs2.SSAEvent(start, max(round(cue.end * 1000), start + 1), text=text))
+        start, end = round(cue.start * 1000), round(cue.end * 1000)
+        end = end if end > start else start + _SHOWN_WITHOUT_END_MS
+        subtitles.append(pysubs2.SSAEvent(start, end, text=quote(_marked(cue, file_format))))
     return unquote(subtitles.to_string(file_format))
 
 

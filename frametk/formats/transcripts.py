@@ -60,9 +60,8 @@ def _segments(entries: list[Any], segments: Sequence[Word], place: str) -> Itera
     end = 0.0
     for number, (entry, (span, text)) in enumerate(zip(entries, segments, strict=True), start=1):
         if words := _with_text(text, _words(entry.get("words") or [], f"{place} {number}, word")):
-            times = [time for word in words for time in word.span or ()] or [end]
-            start, end = span or (min(times), max(times))
-            yield Cue(start, end, words)
+            times = [*(span or ()), *(time for word in words for time in word.span or ())] or [end]
+            yield Cue(min(times), end := max(times), words)
 
 
 def _json_cues(content: Any, place: str) -> list[Cue]:

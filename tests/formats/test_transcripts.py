@@ -40,6 +40,7 @@ def saved(folder, name, text, encoding="utf-8"):
         {"segments": [SEGMENT | {"words": timed(WORDS, " ")}]},
         {"segments": [SEGMENT | {"words": timed(WORDS), "speaker": "SPEAKER_00"}]},
         [{"words": timed(WORDS)}],
+        [SEGMENT | {"start": None, "words": timed(WORDS)}],
         {"chunks": [{"text": f" {word}", "timestamp": times} for word, *times in WORDS]},
         {
             "transcription": [
@@ -131,12 +132,12 @@ def test_subtitles_lose_their_styling_and_nothing_else(tmp_path, ending, encodin
 
 
 def test_written_markup_is_text():
-    cues = [Cue(1, 2, [Word(None, "<b>x</b> & y")], "A>"), Cue(3661, 3662, [Word(None, "z")], "A>")]
+    cues = [Cue(1, 2, [Word(None, "<b>x</b> & y")], "A>"), Cue(3661, 3661, [Word(None, "z")], "A>")]
     assert "00:00:01.000 --> 00:00:02.000\n<v A&gt;>&lt;b&gt;x&lt;/b&gt; &amp; y\n" in subtitle_text(
         cues, "vtt"
     )
     first, second = pysubs2.SSAFile.from_string(subtitle_text(cues, "srt"))
-    assert (first.plaintext.replace("\u2060", ""), second.start) == ("A>: <b>x</b> & y", 3_661_000)
+    assert (first.plaintext.replace("\u2060", ""), second.end) == ("A>: <b>x</b> & y", 3_662_000)
     assert readable_text(cues) == "[00:00:01] A>: <b>x</b> & y z\n"
 
 
