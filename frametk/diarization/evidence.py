@@ -18,7 +18,7 @@ class Evidence:
     grid: FrameGrid
     seconds: float
     whitener: np.ndarray  # (size, size): the WCCN matrix by which the embedder's outputs were multiplied
-    encoded: np.ndarray | None = None  # like `embeddings`, from a SOND that has its own speech encoder
+    encoded: np.ndarray | None = None  # what a SOND with its own speech encoder hears; only SOND reads it
     local_speakers: LocalSpeakers | None = None
     settings: Analysis = field(default_factory=Analysis)
 

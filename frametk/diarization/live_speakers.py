@@ -47,8 +47,7 @@ def _joined(pieces: list[_Piece], window: Evidence) -> Evidence:
 
 
 def _whitened(evidence: Evidence, matrix: np.ndarray) -> Evidence:
-    encoded = None if evidence.encoded is None else evidence.encoded @ matrix
-    return replace(evidence, embeddings=evidence.embeddings @ matrix, encoded=encoded, whitener=matrix)
+    return replace(evidence, embeddings=evidence.embeddings @ matrix, whitener=matrix)
 
 
 class LiveSpeakers:

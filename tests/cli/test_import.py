@@ -21,6 +21,7 @@ from frametk.diarization.sond.voting import each_chunk
 from frametk.formats.rttm import read_rttm
 from frametk.frontend.signal import Signal
 from frametk.models.sond_base import SondInputs
+from frametk.timeline import total_seconds
 
 FUNASR = json.loads((ROOT / "tests/diarization/funasr_tiny.json").read_text())
 SOUND = bursts(8).astype(np.float32)[:20000] / 32768
@@ -98,6 +99,15 @@ def test_it_diarizes_with_our_first_pass_or_a_given_one(published, frametk, tmp_
     assert load(model).diarize(audio, first_pass=given, speech=[]).turns == []
     assert load(model).diarize(np.zeros(300), RATE).turns == []
     assert frametk("diarize", model, audio, "-o", tmp_path).status == 0
+
+
+def test_it_runs_on_live_audio(published, frametk, tmp_path):
+    edit_tensors(published / "sond.pth", {"decoder.conv1d.bias": 100 * torch.eye(11)[1]})
+    frametk("import", "funasr", published, "-o", tmp_path / "model")
+    model = load(tmp_path / "model")
+    model.diarizer().detector.activate = lambda logits: torch.tensor([1.0, 0, 0]).expand_as(logits)
+    stream = model.stream_speakers(RATE, max_speakers=1)
+    assert total_seconds(stream.accept(bursts(4)) + stream.finish()) == pytest.approx(4, abs=0.1)
 
 
 def test_a_tensor_that_is_left_over_is_named(published, frametk, tmp_path):

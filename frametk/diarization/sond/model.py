@@ -13,7 +13,6 @@ from frametk.diarization.evidence import Evidence
 from frametk.diarization.sond.funasr import FunasrSond
 from frametk.diarization.sond.settings import Decoding
 from frametk.diarization.sond.voting import each_chunk, voted
-from frametk.diarization.wccn import whiten
 from frametk.files import read_json, write_json
 from frametk.frontend.signal import Signal
 from frametk.models.network import load_network, save_network
@@ -118,6 +117,8 @@ class SondModel:
             embeddings, voices = (
                 torch.from_numpy(rows[frames.numpy()]).to(device) for rows in (heard, evidence.voices)
             )
+            if evidence.encoded is not None:
+                embeddings = (embeddings @ torch.from_numpy(evidence.whitener).to(device)).float()
             slots = self._slots(embeddings, all_profiles)
             present = torch.ones_like(slots, dtype=torch.bool)
             logits = self.network.logits(
@@ -135,13 +136,13 @@ class SondModel:
         return outputs[:, :speakers], outputs[:, speakers:]
 
     def with_encoded(self, evidence: Evidence, signal: Signal, embedder: Embedder) -> Evidence:
-        """Add what the network's own speech encoder makes of the signal, if it has one."""
+        """Add what the network's own speech encoder makes of the signal, before WCCN, if it has one."""
         if not self.network.encoder or not isinstance(embedder, NetworkEmbedder):
             return evidence
         if self.decoding == "funasr":  # which encodes each chunk alone, once the speech regions are known
             return replace(evidence, encoded=embedder.inputs(signal).numpy())
         encoded = replace(embedder, network=self.network.encoder)(signal)[: len(evidence.voices)]
-        return replace(evidence, encoded=whiten(encoded, evidence.whitener))
+        return replace(evidence, encoded=encoded)
 
     def save(self, folder: Path) -> None:
         write_json(
