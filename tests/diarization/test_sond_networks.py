@@ -1,10 +1,15 @@
+import numpy as np
 import pytest
 import torch
 from support import RATE, config_of
+from untrained import extractor_with, network_of
 
+from frametk.diarization.evidence import Evidence
+from frametk.diarization.sond.model import SondModel
 from frametk.models.network import Shape, build_network, place
 from frametk.models.powerset import power_set
 from frametk.models.sond_base import SondInputs
+from frametk.timeline import FrameGrid
 
 
 def build(model):
@@ -74,3 +79,34 @@ def test_a_narrow_encoder_trains_on_a_full_batch():
     encoder = place(build("paper_small").encoder, torch.device("cpu")).train()
     encoder(torch.randn(32, 126, 80)).square().mean().backward()
     assert all(torch.isfinite(weight.grad).all() for weight in encoder.parameters())
+
+
+def test_the_untrained_published_network_picks_the_profile_that_a_frame_resembles():
+    inputs = inputs_for([1, 1, 1])
+    speakers = torch.arange(50) // 17
+    inputs = inputs._replace(embeddings=inputs.profiles[:, speakers])
+    assert torch.equal(speaking(build("paper_small"), inputs).argmax(dim=1), speakers)
+
+
+def test_padding_never_changes_an_xvector():
+    encoder, features = (
+        network_of(build("paper_small").spec["encoder"], extractor_with()),
+        torch.randn(2, 60, 16),
+    )
+    torch.testing.assert_close(
+        encoder(features, torch.tensor([60, 37]))[1, :5], encoder(features[1:, :37])[0]
+    )
+
+
+def test_the_detectors_weight_moves_the_count_of_voices_to_its_own():
+    network, inputs = build("paper_small"), inputs_for([1, 1, 1])
+    voices = inputs.voices[0].numpy()
+    evidence = Evidence(inputs.embeddings[0].numpy(), voices, FrameGrid(0.08, 0.04), 4.0, np.eye(64))
+    (_, own), (_, mixed), (speakers, detectors) = (
+        SondModel(network, 2.0, 16, 4, detector_weight=weight)(evidence, inputs.profiles[0].numpy())
+        for weight in (0, 0.5, 1)
+    )
+    np.testing.assert_allclose(detectors, voices, atol=1e-5)
+    np.testing.assert_allclose(speakers.sum(axis=1), voices.sum(axis=1), atol=1e-5)
+    np.testing.assert_allclose(mixed, (own + voices) / 2, atol=1e-5)
+    assert np.abs(own - voices).max() > 0.1
