@@ -11,7 +11,7 @@ from frametk.values import Between, Natural, NonNegative, Range, Share
 
 @dataclass
 class Acoustics:
-    """How a sound is recorded: a room impulse response (RIR), a channel, additive noise and a level."""
+    """How a sound is recorded: a room impulse response (RIR), a channel, additive noise, a line and a level."""
 
     reverb_probability: Share | None = None
     rt60_seconds: Range | None = None
@@ -20,6 +20,9 @@ class Acoustics:
     noise_probability: Share | None = None
     snr_db: Range | None = None
     level_dbfs: Range | None = None
+    suppression_probability: Share | None = None
+    telephone_probability: Share | None = None
+    low_pass_probability: Share | None = None
 
 
 @dataclass

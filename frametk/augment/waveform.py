@@ -3,6 +3,7 @@
 import numpy as np
 
 from frametk.audio import amplitude, rms
+from frametk.augment.line import low_passed, suppressed, telephone
 from frametk.augment.settings import Acoustics
 from frametk.data.acoustics import Noises, convolve, draw, microphone
 from frametk.values import Range
@@ -28,7 +29,7 @@ def record(
     settings: Acoustics,
     sample_rate: int,
 ) -> np.ndarray:
-    """All that follows the room: the channel, the noise, and a random level that does not clip.
+    """All that follows the room: the channel, the noise, the line, and a random level that does not clip.
 
     The SNR and the level are those of `sound_rms`, which may leave out pauses.
     """
@@ -38,6 +39,12 @@ def record(
     if noises and happens(rng, settings.noise_probability):
         noise = noises.excerpt(rng, len(sound))
         sound = sound + noise * np.float32(sound_rms / amplitude(draw(rng, settings.snr_db or _SNR_DB)))
+    if happens(rng, settings.suppression_probability):
+        sound = suppressed(rng, sound, sound_rms, sample_rate)
+    if happens(rng, settings.telephone_probability):
+        sound = telephone(rng, sound, sample_rate)
+    elif happens(rng, settings.low_pass_probability):
+        sound = low_passed(rng, sound, sample_rate)
     if not settings.level_dbfs:
         return sound
     gain = amplitude(draw(rng, settings.level_dbfs)) / sound_rms

@@ -27,6 +27,10 @@ def draw(rng: np.random.Generator, within: Range) -> float:
     return float(rng.uniform(within.low, within.high))
 
 
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def random_gains(rng: np.random.Generator, bins: int, ripple_db: float, tilt_db: float) -> np.ndarray:
     """A smooth frequency response over `bins` up to Nyquist: a tilt per octave, with ripples on it."""
     octaves = np.log2(np.maximum(np.linspace(0, 1, bins), 1 / 256))

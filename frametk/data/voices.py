@@ -27,8 +27,11 @@ def _read(path: Path, first: int, count: int, sample_rate: int) -> np.ndarray:
 
 
 class Voice:
-    def __init__(self, speaker: str, utterances: Sequence[Utterance], sample_rate: int) -> None:
-        self.speaker = speaker
+    def __init__(
+        self, speaker: str, utterances: Sequence[Utterance], sample_rate: int, pauses: "Voice | None" = None
+    ) -> None:
+        """`pauses` is what was trimmed away: the person's room tone, breaths and clicks."""
+        self.speaker, self.pauses = speaker, pauses
         self.utterances = utterances
         self.sample_rate = sample_rate
         self._starts = np.cumsum([0, *(round(utterance.seconds * sample_rate) for utterance in utterances)])
@@ -57,7 +60,8 @@ def load_voices(folder: Path, sample_rate: int) -> list[Voice]:
     by_speaker: dict[str, list[Utterance]] = {}
     for utterance in read_utterances(folder) if folder.is_dir() else []:
         by_speaker.setdefault(utterance.speaker, []).append(utterance)
-    return [Voice(speaker, own, sample_rate) for speaker, own in sorted(by_speaker.items())]
+    pauses = {own.speaker: own for own in load_voices(folder / "pauses", sample_rate)} if by_speaker else {}
+    return [Voice(name, own, sample_rate, pauses.get(name)) for name, own in sorted(by_speaker.items())]
 
 
 def draw_weights(voices: Sequence[Voice]) -> np.ndarray:

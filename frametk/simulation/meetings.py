@@ -2,23 +2,39 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from frametk.audio import rms
+from frametk.augment.settings import Acoustics
 from frametk.augment.waveform import happens, random_gain, record
-from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, microphone
+from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, log_uniform, microphone
 from frametk.data.pauses import fade
 from frametk.data.voices import Voice, draw_weights
 from frametk.simulation.clatter import clatter
 from frametk.simulation.settings import Simulate
 from frametk.simulation.turn_taking import draw_turns, window_of_reference
 from frametk.timeline import Turn, labels_of, spans_with_voices, total_seconds
+from frametk.values import Range
 
 _SHORTEST_TURN_SECONDS = 0.1
 _COLOURED_VOICE_SHARE = 0.5
 _LIVELINESS = (1.5, 3.5)
+_PAUSE_SECONDS = (0.03, 4.0)  # of a voice's own pauses, on each side of a turn
+_PAUSE_GAIN_DB = 8.0
+# In a call, each person has their own room, background and noise suppression, and a level far from the others'.
+_CALLER = Acoustics(
+    reverb_probability=0.4,
+    rt60_seconds=Range(0.1, 0.5),
+    direct_to_reverberant_db=Range(5, 20),
+    noise_probability=0.6,
+    snr_db=Range(15, 50),
+    suppression_probability=0.5,
+)
+_CALLER_GAIN_DB = 6.0
+_MOST_CALLERS = 3
+_TELEPHONE_CALL_SHARE = 0.7
 
 
 @dataclass
@@ -33,18 +49,32 @@ class Simulator:
 
     def meeting(self, rng: np.random.Generator) -> tuple[np.ndarray, list[Turn]]:
         """The samples and the reference of one meeting."""
-        pattern = self._pattern(rng)
+        is_call = happens(rng, self.settings.call_share)
+        pattern = self._pattern(rng, _MOST_CALLERS if is_call else self.settings.max_speakers)
         roles = labels_of(pattern)
         cast = rng.choice(len(self.voices), len(roles), replace=False, p=draw_weights(self.voices))
         acoustics = self.settings.acoustics
-        room = self.rooms.draw(rng, acoustics) if happens(rng, acoustics.reverb_probability) else None
+        if is_call:
+            acoustics = replace(
+                acoustics,
+                reverb_probability=None,
+                noise_probability=None,
+                telephone_probability=_TELEPHONE_CALL_SHARE,
+            )
+        room = self._room(rng, acoustics)
 
         mix = np.zeros(round(self.settings.meeting_seconds * self.sample_rate), np.float32)
         reference = []
         for role, index in zip(roles, cast, strict=True):
             voice = self.voices[index]
             turns = [Turn(turn.start, turn.end, voice.speaker) for turn in pattern if turn.label == role]
-            self._add_speaker(rng, mix, voice, turns, room)
+            if is_call:
+                own = np.zeros_like(mix)
+                self._add_speaker(rng, own, voice, turns, self._room(rng, _CALLER))
+                own = record(rng, own, 1.0, self.noises, _CALLER, self.sample_rate)
+                mix += own * random_gain(rng, _CALLER_GAIN_DB)
+            else:
+                self._add_speaker(rng, mix, voice, turns, room)
             reference += turns
         talking = total_seconds(spans_with_voices(reference, 1)) / self.settings.meeting_seconds
         speech_rms = rms(mix) / math.sqrt(talking) if talking else 1.0
@@ -53,9 +83,12 @@ class Simulator:
             mix += convolve(sounds, room.response(rng, self.sample_rate)) if room else sounds
         return record(rng, mix, speech_rms, self.noises, acoustics, self.sample_rate), sorted(reference)
 
-    def _pattern(self, rng: np.random.Generator) -> list[Turn]:
+    def _room(self, rng: np.random.Generator, acoustics: Acoustics) -> Room | MeasuredRoom | None:
+        return self.rooms.draw(rng, acoustics) if happens(rng, acoustics.reverb_probability) else None
+
+    def _pattern(self, rng: np.random.Generator, most: int) -> list[Turn]:
         settings = self.settings
-        most = min(settings.max_speakers, len(self.voices))
+        most = min(max(most, settings.min_speakers), settings.max_speakers, len(self.voices))
         speakers = int(rng.integers(min(settings.min_speakers, most), most + 1))
         if self.for_training and rng.random() < settings.lively_share:
             turns = draw_turns(rng, settings.meeting_seconds, speakers, rng.uniform(*_LIVELINESS))
@@ -80,13 +113,25 @@ class Simulator:
         places = [(round(turn.start * rate), min(round(turn.end * rate), len(mix))) for turn in turns]
         speed = draw(rng, settings.speeds) if self.for_training else 1.0
         speech = voice.excerpt(rng, sum(stop - first for first, stop in places), speed)
-        if self.for_training and rng.random() < _COLOURED_VOICE_SHARE:
-            speech = convolve(speech, microphone(rng, rate))
-        speech = speech * np.float32(random_gain(rng, settings.speaker_gain_db) / rms(speech))
+        is_coloured = self.for_training and rng.random() < _COLOURED_VOICE_SHARE
+        colour = microphone(rng, rate) if is_coloured else None
+        speech = speech if colour is None else convolve(speech, colour)
+        gain = np.float32(random_gain(rng, settings.speaker_gain_db) / rms(speech))
+        speech = speech * gain
         response = room.response(rng, rate) if room else None
 
         for first, stop in places:
             piece, speech = fade(speech[: stop - first], rate), speech[stop - first :]
+            if settings.longest_fade_seconds:  # people start and stop more softly than a cut does
+                piece = fade(piece, rate, log_uniform(rng, 0.005, settings.longest_fade_seconds))
+            if voice.pauses:
+                # Otherwise a voice's background would come and go exactly with it, and pass for speech.
+                before, after = (round(log_uniform(rng, *_PAUSE_SECONDS) * rate) for _ in range(2))
+                before = min(before, first)
+                tone = voice.pauses.excerpt(rng, before + after, speed)
+                tone = (tone if colour is None else convolve(tone, colour)) * gain
+                tone = fade(tone, rate) * random_gain(rng, _PAUSE_GAIN_DB)
+                piece, first = np.concatenate([tone[:before], piece, tone[before:]]), first - before
             piece *= random_gain(rng, settings.turn_gain_db)
             if response is not None:
                 piece = convolve(np.pad(piece, (0, len(response))), response)

@@ -13,6 +13,8 @@ class Voices:
     trim_below_db: NonNegative
     longest_pause_seconds: NonNegative
     held_out_share: Annotated[float, Between(0, 0.5)]
+    least_voicing: Share = 0.0
+    keep_pauses: bool = False
 
 
 @dataclass
@@ -31,3 +33,5 @@ class Simulate:
     speaker_gain_db: NonNegative
     turn_gain_db: NonNegative
     acoustics: Acoustics
+    call_share: Share | None = None
+    longest_fade_seconds: Annotated[float, Between(0.005, 1)] | None = None

@@ -9,7 +9,7 @@ set -euo pipefail
 patterns=$data/annotations
 exec "$root/run.sh" librispeech \
     "corpus.dir=$data/LibriSpeech" \
-    "corpus.extra_speech=$data/speechocean762" \
+    "corpus.extra_speech=['$data/speechocean762','$data/common_voice']" \
     "corpus.noise_dir=$data/noise" \
     "corpus.dev_meetings=$data/meetings/dev" \
     "corpus.test_meetings=['$data/meetings/test','$data/ami_excerpts']" \

@@ -1,5 +1,7 @@
 """Stage 2: each utterance decoded once, without its pauses, in train/, dev/ and test/.
 
+With `voices.keep_pauses`, each of those has the pauses in pauses/, for the simulator.
+
 For diarization, held_out/ has training speakers whom the embedder and the overlap detector never hear. SOND
 trains on them, and so sees those two models make the errors that they will make on new people. For
 identification, known_dev/ and known_test/ have the last utterances of the training speakers.
@@ -10,6 +12,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +21,7 @@ from frametk.audio import as_int16, read_audio, wav_writer
 from frametk.data.checks import describe_speech
 from frametk.data.corpus import Utterance
 from frametk.data.lists import read_utterances, write_utterances
-from frametk.data.pauses import trim_pauses
+from frametk.data.pauses import speech_and_pauses
 from frametk.data.trials import read_trials
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
@@ -31,29 +34,42 @@ _LONGEST_PIECE_SECONDS = 120.0
 _FEWEST_HELD_OUT = 4  # fewer make meetings too alike to learn from
 
 
-def _speech_pieces(utterance: Utterance, rate: int, settings: Voices) -> Iterator[np.ndarray]:
-    """A long utterance is read and trimmed in equal pieces, so that memory does not follow its length."""
+def _pieces(utterance: Utterance, rate: int, settings: Voices) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Speech and pauses. A long utterance is read in equal pieces, so that memory does not follow its length."""
     edges = np.linspace(
         utterance.start, utterance.end or 0, 1 + math.ceil(utterance.seconds / _LONGEST_PIECE_SECONDS)
     )
     for start, end in itertools.pairwise(edges.tolist()):
-        samples = read_audio(utterance.audio, rate, start, end)
-        speech = trim_pauses(samples, rate, settings.trim_below_db, settings.longest_pause_seconds)
-        yield speech / np.abs(speech).max(initial=1.0)
+        speech, pauses = speech_and_pauses(
+            read_audio(utterance.audio, rate, start, end),
+            rate,
+            settings.trim_below_db,
+            settings.longest_pause_seconds,
+            settings.least_voicing,
+        )
+        peak = np.abs(speech).max(initial=1.0)
+        yield speech / peak, pauses / peak
 
 
-def _trim(rate: int, settings: Voices, folder: Path, numbered: tuple[int, Utterance]) -> Utterance | None:
+def _trim(
+    rate: int, settings: Voices, folders: list[Path], numbered: tuple[int, Utterance]
+) -> list[Utterance | None]:
+    """The speech goes to the first folder, and the pauses to the second if there is one."""
     number, utterance = numbered
-    path = folder / "audio" / f"{number // 1000}" / f"{number}.wav"
-    samples = 0
-    with wav_writer(path, rate) as write:
-        for speech in _speech_pieces(utterance, rate, settings):
-            write(as_int16(speech))
-            samples += len(speech)
-    if samples:
-        return Utterance(utterance.id, utterance.speaker, path, 0.0, samples / rate)
-    path.unlink()
-    return None
+    paths = [folder / "audio" / f"{number // 1000}" / f"{number}.wav" for folder in folders]
+    samples = [0] * len(paths)
+    with ExitStack() as files:
+        writers = [files.enter_context(wav_writer(path, rate)) for path in paths]
+        for piece in _pieces(utterance, rate, settings):
+            for kind, write in enumerate(writers):
+                write(as_int16(piece[kind]))
+                samples[kind] += len(piece[kind])
+    for path in (path for path, count in zip(paths, samples, strict=True) if not count):
+        path.unlink()
+    return [
+        Utterance(utterance.id, utterance.speaker, path, 0.0, count / rate) if count else None
+        for path, count in zip(paths, samples, strict=True)
+    ]
 
 
 def _move(sets: Sets, chosen: Callable[[Utterance], bool], source: str, target: str) -> None:
@@ -110,13 +126,16 @@ def _write(job: Job, sets: Sets) -> None:
         )
     _hold_out_speakers(sets, job.config.voices.held_out_share, job.config.corpus.split_seed)
     for name, utterances in ((name, own) for name, own in sets.items() if own):
-        trim = functools.partial(_trim, job.config.frontend.sample_rate, job.config.voices, job.out / name)
-        trimmed = list(filter(None, job.map(trim, list(enumerate(utterances)), f"Trimming {name}")))
+        folders = [job.out / name, *[job.out / name / "pauses"] * job.config.voices.keep_pauses]
+        trim = functools.partial(_trim, job.config.frontend.sample_rate, job.config.voices, folders)
+        written = job.map(trim, list(enumerate(utterances)), f"Trimming {name}")
+        trimmed, *pauses = (list(filter(None, own)) for own in zip(*written, strict=True))
         if not trimmed:
             raise UserError(
                 f"All the {name} utterances are silent, first {utterances[0].audio}. Check the audio."
             )
-        write_utterances(job.out / name, trimmed)
+        for folder, listed in zip(folders, [trimmed, *pauses], strict=True):
+            write_utterances(folder, listed)
         say(
             f"  {name}: {describe_speech(trimmed)}; {len(utterances) - len(trimmed)} silent utterances left out"
         )
