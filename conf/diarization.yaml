@@ -13,6 +13,7 @@ workflow: diarization
 voices:
   trim_below_db: 32  # quieter than this under an utterance's loud frames is a pause
   longest_pause_seconds: 0.25  # shorter pauses stay in the speech
+  shortest_seconds: 0.0  # a training speaker with less audio is left out
   least_voicing: 0.5  # a short sound with less autocorrelation at a voice's pitch is a breath or a click; 0 keeps all
   keep_pauses: true  # and lay them around the voice's turns in simulated meetings
   held_out_share: 0.12  # of the training speakers, kept for SOND alone

@@ -39,7 +39,10 @@ acoustics:
   direct_to_reverberant_db: {low: -5, high: 15}
   channel_probability: null  # of a random microphone
   noise_probability: 0.7
-  snr_db: {low: 8, high: 32}
+  snr_db: {low: 8, high: 36}
+  suppression_probability: 0.1  # of a phone's or a conferencing program's noise suppression
+  telephone_probability: 0.3  # of the telephone band
+  low_pass_probability: 0.4  # otherwise, of losing some treble, as to a resampler or a codec
   level_dbfs: {low: -40, high: -22}
 augment:  # for networks that take features
   time_masks: 1
@@ -47,4 +50,4 @@ augment:  # for networks that take features
   frequency_masks: 1
   frequency_mask_share: 0.1
   gain: 0.0  # a random level, in standard deviations of the features
-  colour: 0.1  # a random smooth filter, likewise
+  colour: 0.15  # a random smooth filter, likewise

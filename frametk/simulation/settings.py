@@ -13,6 +13,7 @@ class Voices:
     trim_below_db: NonNegative
     longest_pause_seconds: NonNegative
     held_out_share: Annotated[float, Between(0, 0.5)]
+    shortest_seconds: NonNegative = 0.0
     least_voicing: Share = 0.0
     keep_pauses: bool = False
 

@@ -14,7 +14,8 @@ from frametk.audio import amplitude, rms
 from frametk.audio.levels import levelled
 from frametk.augment.features import augment_features
 from frametk.augment.waveform import happens, record
-from frametk.data.acoustics import Noises, Rooms
+from frametk.data.acoustics import Noises, Rooms, convolve
+from frametk.data.corpus import Recording
 from frametk.data.voices import Voice, draw_weights
 from frametk.errors import UserError
 from frametk.report.speaker_plots import filter_figures, findings
@@ -22,6 +23,7 @@ from frametk.scoring.verification import all_pairs, equal_error_rate
 from frametk.speaker.embedder import NetworkEmbedder
 from frametk.speaker.filters import inspect_filters
 from frametk.speaker.lda import fit_discriminant
+from frametk.speaker.same_channel import mean_eer, recorded_sessions, simulated_sessions
 from frametk.speaker.settings import Speaker
 from frametk.training.custom import build_criterion, try_criterion
 from frametk.training.loop import Batch, Task
@@ -38,6 +40,7 @@ class SpeakerSets(NamedTuple):
     train: Sequence[Voice]
     unseen: Sequence[Voice]  # dev: other people
     known: Sequence[Voice]  # dev: other utterances of the training speakers
+    recordings: Sequence[Recording] = ()  # dev: labelled conversations
 
 
 class SpeakerTask(Task):
@@ -75,6 +78,7 @@ class SpeakerTask(Task):
                 "The speaker model needs dev data: two other speakers who talk alone or, in the speaker recipe, "
                 "five utterances of a training speaker. Add some."
             )
+        self.sessions = self._dev_sessions(rng, voices, rooms)
         self.metric = "eer" if self.unseen else "chunk_error"
         self._heard = [
             voice.read(0, self.rate) for voice in (voices.unseen or voices.known)[: _UNSEEN_DEV[0]]
@@ -95,6 +99,27 @@ class SpeakerTask(Task):
                 excerpts.append(self._in_a_room(rng, voice.read(position, size)))
                 speakers.append(voice.speaker)
         return self._inputs(excerpts), np.array(speakers)
+
+    def _dev_sessions(
+        self, rng: np.random.Generator, voices: SpeakerSets, rooms: Rooms
+    ) -> dict[str, list[tuple[Tensor, np.ndarray]]]:
+        """By metric, the inputs and the speakers of each session."""
+        acoustics = self.settings.acoustics
+
+        def together(speech: np.ndarray) -> np.ndarray:
+            if happens(rng, acoustics.reverb_probability):
+                speech = convolve(speech, rooms.draw(rng, acoustics).response(rng, self.rate))
+            return record(rng, speech, rms(speech), self.noises, acoustics, self.rate)
+
+        sessions = {
+            "eer_same_channel": simulated_sessions(rng, voices.unseen, together),
+            "eer_within_recordings": recorded_sessions(voices.recordings, self.rate),
+        }
+        return {
+            name: [(self.model.extractor.batch(each.pieces), each.speakers) for each in own]
+            for name, own in sessions.items()
+            if own and own[0].pieces.shape[1] >= self.model.shortest_samples
+        }
 
     def _inputs(self, excerpts: Sequence[np.ndarray]) -> Tensor:
         return self.model.extractor.batch(np.stack(excerpts))
@@ -174,6 +199,8 @@ class SpeakerTask(Task):
             inputs, speakers = self.unseen
             trials = all_pairs(self._embed(inputs).cpu().numpy(), speakers)
             metrics["eer"] = 100 * equal_error_rate(trials.scores, trials.same_speaker)
+        for name, sessions in self.sessions.items():
+            metrics[name] = mean_eer((self._embed(inputs).cpu().numpy(), who) for inputs, who in sessions)
         if self.known:
             inputs, speakers = self.known
             natural = int(np.abs(np.subtract(self.speeds, 1)).argmin())

@@ -1,6 +1,7 @@
 """Stage 5: the speaker embedder."""
 
 from frametk.data.acoustics import Noises, Rooms
+from frametk.data.lists import read_recordings
 from frametk.data.voices import load_voices
 from frametk.experiment.experiment import Job
 from frametk.frontend.extractor import FeatureExtractor
@@ -21,9 +22,10 @@ def run(job: Job) -> None:
         extractor = FeatureExtractor.load(begun.packed, job.config.runtime.trust_code)
     model = NetworkEmbedder(begun.network, extractor, _WINDOW_SECONDS)
     rate, prepared = model.extractor.sample_rate, job.inputs["prepare"]
-    voices = SpeakerSets(
-        *(load_voices(job.inputs["voices"] / name, rate) for name in ("train", "dev", "known_dev"))
+    trained, unseen, known = (
+        load_voices(job.inputs["voices"] / name, rate) for name in ("train", "dev", "known_dev")
     )
+    voices = SpeakerSets(trained, unseen, known, read_recordings(prepared / "recordings" / "dev"))
     task = SpeakerTask(
         model, voices, Noises.listed_in(prepared, rate), Rooms.listed_in(prepared, rate), settings
     )

@@ -119,10 +119,22 @@ def _listed(job: Job) -> Sets:
     return defaultdict(list, {folder.name: read_utterances(folder) for folder in folders})
 
 
+def _without_short_voices(utterances: list[Utterance], shortest_seconds: float) -> list[Utterance]:
+    """An embedder knows somebody with one short clip by its words and its microphone, and not by their voice."""
+    seconds = defaultdict[str, float](float)
+    for utterance in utterances:
+        seconds[utterance.speaker] += utterance.seconds
+    return [utterance for utterance in utterances if seconds[utterance.speaker] >= shortest_seconds]
+
+
 def _write(job: Job, sets: Sets) -> None:
+    shortest = job.config.voices.shortest_seconds
+    sets["train"] = _without_short_voices(sets["train"], shortest)
     if len(_speakers(sets["train"])) < 2:
         raise UserError(
-            "Training needs the speech of at least two speakers. Add some, in corpus.extra_speech."
+            "Training needs the speech of at least two speakers. Add some, in corpus.extra_speech"
+            + f", or lower voices.shortest_seconds from {shortest:g}" * bool(shortest)
+            + "."
         )
     _hold_out_speakers(sets, job.config.voices.held_out_share, job.config.corpus.split_seed)
     for name, utterances in ((name, own) for name, own in sets.items() if own):
