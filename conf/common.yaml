@@ -15,6 +15,7 @@ accumulation: null  # batches in a step, for each model whose train.accumulation
 runtime:
   jobs: null  # parallel jobs and threads, also --nj; null is every core
   processes: 1  # that train a model together under torchrun, a GPU each; see --gpus
+  lost_after_seconds: 300  # without a sign of life from one of those, the others stop
   batch_workers: null  # processes that make batches; null is jobs - 1 with a GPU, and jobs / 4 on a CPU
   executor: local  # where recordings are worked on: local processes; or slurm, submitit_local
   slurm:
@@ -22,7 +23,7 @@ runtime:
     partition: null
     minutes: 240
     cpus: 1
-    memory_gb: 8
+    memory_gb: 8  # null leaves out --mem, which some sites forbid
     gpus: 0  # for the steps that run a network
     options: {}  # for sbatch, such as +runtime.slurm.options.account=speech
   device: auto  # a GPU when there is one; or cpu, cuda:1, ...

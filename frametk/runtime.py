@@ -12,7 +12,7 @@ class Slurm:
     partition: str | None
     minutes: Count
     cpus: Count
-    memory_gb: Count
+    memory_gb: Count | None
     gpus: Natural
     options: dict[str, Any]
 
@@ -29,3 +29,4 @@ class Runtime:
     log_every: Count
     checkpoint_every: Count
     trust_code: bool
+    lost_after_seconds: Annotated[int, Between(10, 10**6)] = 300

@@ -12,6 +12,7 @@ from frametk.errors import UserError
 from frametk.formats.rttm import read_rttm
 from frametk.formats.text import read_text
 from frametk.formats.uem import read_uem
+from frametk.timeline import clip_turns
 
 _ARCHIVE = "AMI-diarization-setup-main.zip"
 _MICROPHONES = {"headset": "Mix-Headset", "distant": "Array1-01"}
@@ -80,6 +81,8 @@ def prepare(folder: Path, reading: Reading) -> Contents:
                     raise UserError(
                         f"The RTTM or the UEM of {meeting} in {setup} does not name it. Restore them."
                     )
+                # TS3007c's labels run 10 s past its audio, which ends where its UEM does.
+                turns = list(clip_turns(turns, [(0.0, max(end for _, end in regions))]))
                 contents.recordings[split].append(
                     Recording(meeting, audio[names[meeting]], turns, regions=regions)
                 )

@@ -8,12 +8,14 @@ from frametk.audio import is_audio
 from frametk.data.corpus import SPLITS, Contents, Reading, Utterance, split_names
 from frametk.data.folders import read_kaldi_speech
 from frametk.data.speaker_folders import read_speaker_folder
+from frametk.errors import UserError
 from frametk.experiment.corpus_script import load_corpus_script
 from frametk.files import walk_files
 
 # With fewer, everybody is trained on: two unseen people would say nothing about verification.
 FEWEST_SPEAKERS_TO_SPLIT = 20
 _WRAPPERS = ("librispeech", "wav", "aac")  # the folders that LibriSpeech and VoxCeleb unpack to
+_MOST_CORPORA, _MOST_DEEP_SITTINGS = 20, 20
 _PART = re.compile(r"(?:^|[-_ ])(train|dev|test)(?:$|[-_ \d])", re.IGNORECASE)
 
 
@@ -37,9 +39,24 @@ def _unwrapped(folder: Path) -> Path:
     return _unwrapped(children[0]) if len(children) == 1 and children[0].name.lower() in _WRAPPERS else folder
 
 
+def _is_a_corpus(folder: Path) -> bool:
+    """And not one person, whose folder has files, or sittings with files."""
+    sittings = [] if _is_kaldi(folder) else _children(folder)
+    is_named_so = folder.name.lower() in _WRAPPERS or _PART.search(folder.name)
+    deep = sum(bool(_children(sitting)) for sitting in sittings[:_MOST_DEEP_SITTINGS])
+    wrapped = any(sitting.name.lower() in _WRAPPERS and _children(sitting) for sitting in sittings)
+    return _is_kaldi(folder) or wrapped or deep >= (1 if is_named_so else _MOST_DEEP_SITTINGS)
+
+
 def _read(folder: Path, reading: Reading) -> list[Utterance]:
-    folder = _unwrapped(folder)
-    return read_kaldi_speech(folder, reading) if _is_kaldi(folder) else read_speaker_folder(folder)
+    if _is_kaldi(folder := _unwrapped(folder)):
+        return read_kaldi_speech(folder, reading)
+    for corpus in filter(_is_a_corpus, _children(folder)[:_MOST_CORPORA]):
+        raise UserError(
+            f"{corpus} seems to hold many speakers, and would be taken for one. Point corpus.dir at a folder that "
+            "has a folder for each person: for several corpora, one with links to all their speakers' folders."
+        )
+    return read_speaker_folder(folder)
 
 
 def _parts(folder: Path) -> Sequence[tuple[str, Path]]:

@@ -20,7 +20,7 @@ Options:
   --stage N        start from stage N
   --stop-stage N   stop after stage N
   --nj N           use N parallel jobs (default: every core)
-  --gpus N         train on N GPUs, a batch each: runtime.processes=N accumulation=N
+  --gpus N         train on N GPUs, a batch each: runtime.device=cuda runtime.processes=N accumulation=N
   --force          accept settings that replace this experiment's trained models
   -m, --multirun   run an experiment for each value of KEY=A,B and end with one table
   --print-config   show every setting, resolved, and stop
@@ -67,6 +67,7 @@ run_stages() {
                     --gpus) # first, so that KEY=VALUE wins
                         ((value == 1)) ||
                             overrides=("runtime.processes=$value" "accumulation=$value" ${overrides[@]+"${overrides[@]}"})
+                        overrides=(runtime.device=cuda ${overrides[@]+"${overrides[@]}"})
                         ;;
                     *) last=$value ;;
                 esac

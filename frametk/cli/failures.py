@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import sys
 import threading
@@ -12,6 +13,11 @@ from frametk.errors import KILLED_WORKER, UserError
 
 INTERRUPTED = 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_GPU_IS_FULL = re.compile(r"^(CUDA|HIP|MPS)\b.* out of memory")  # only some of these errors have a class
+_FOR_LESS_MEMORY = (
+    "Lower train.batch_size or train.chunk_seconds of the model in training (speaker, osd, sond or events), as in "
+    "osd.train.batch_size=6. Raising its train.accumulation by the same factor keeps the data in a step."
+)
 
 
 def full_disk(error: BaseException | None) -> OSError | None:
@@ -27,6 +33,10 @@ def explain(error: Exception, in_recipe: bool) -> str | None:
         return str(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Give less input at once, or close other programs."
+    if isinstance(error, RuntimeError) and _GPU_IS_FULL.search(str(error)):
+        return "The GPU is out of memory. " + (
+            _FOR_LESS_MEMORY if in_recipe else "Free it, or use --device cpu."
+        )
     if isinstance(error, RuntimeError) and str(error).startswith("DataLoader worker"):  # in a signal handler
         return KILLED_WORKER
     if not isinstance(cause := full_disk(error) or error, OSError):

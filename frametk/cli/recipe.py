@@ -170,5 +170,5 @@ def _stage(args: argparse.Namespace) -> int:
     from frametk.cli.torchrun import take_part
 
     with parts.code_of(experiment.recipe):
-        take_part(run, experiment.config.runtime.device)
+        take_part(run, experiment.config.runtime)
     return 0

@@ -62,10 +62,10 @@ def _follow() -> None:
                 work(replace(job, out=Path(scratch)))
 
 
-def take_part(run_stage: Callable[[Callable[[Work], Work]], object], device: str) -> None:
+def take_part(run_stage: Callable[[Callable[[Work], Work]], object], runtime: Runtime) -> None:
     """`run_stage` is given a function that turns a step's work into the same work on all processes."""
     end_with(os.getppid())
-    with processes.joined(device):
+    with processes.joined(runtime.device, runtime.lost_after_seconds):
         if processes.rank() > 0:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the first one's to report
             _follow()

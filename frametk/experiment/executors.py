@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -94,12 +95,24 @@ def _submitit_executor(runtime: Runtime, folder: Path, gpus: int) -> Any:
         name="frametk",
         timeout_min=slurm.minutes,
         cpus_per_task=slurm.cpus,
-        mem_gb=slurm.memory_gb,
         gpus_per_node=gpus or None,
         slurm_partition=slurm.partition,
         slurm_additional_parameters=slurm.options,
     )
+    if slurm.memory_gb:
+        executor.update_parameters(mem_gb=slurm.memory_gb)
     return executor
+
+
+@contextmanager
+def _outside_any_allocation() -> Iterator[None]:
+    """Tasks that are submitted from a Slurm job would otherwise inherit its cores, memory and GPUs."""
+    from submitit.helpers import clean_env
+
+    site = {name: os.environ[name] for name in ("SLURM_CONF", "SLURM_CONF_SERVER") if name in os.environ}
+    with clean_env() if "SLURM_JOB_ID" in os.environ else nullcontext():
+        os.environ.update(site)
+        yield
 
 
 def as_array(
@@ -123,7 +136,8 @@ def as_array(
     edges = [len(items) * task // tasks for task in range(tasks + 1)]
     shares = [pickle.dumps(items[first:stop]) for first, stop in itertools.pairwise(edges)]
     try:
-        submitted = executor.map_array(functools.partial(_array_task, folder, recipe), shares)
+        with _outside_any_allocation():
+            submitted = executor.map_array(functools.partial(_array_task, folder, recipe), shares)
     except FailedJobError as error:
         raise UserError(f"Slurm refused the array: {str(error).strip()} Check runtime.slurm.") from error
     try:

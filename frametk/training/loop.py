@@ -122,7 +122,8 @@ def _are_finite(tensors: Iterable[Tensor]) -> bool:
 
 
 def _mean(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.stack(list(tensors)).double().mean(dim=0).to(tensors[0].dtype)
+    """On the CPU, since Apple's GPUs have no float64."""
+    return torch.stack(list(tensors)).cpu().double().mean(dim=0).to(tensors[0])
 
 
 class Trainer:

@@ -17,10 +17,11 @@ from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from frametk.errors import UserError
+from frametk.training.heartbeat import heartbeat
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-# The first process may wait for a lock, or embed a corpus. One that dies is noticed at once, by its socket.
+# The first process may wait for a lock, or embed a corpus. One that dies is noticed by its socket or its heartbeat.
 _LONGEST_WAIT = timedelta(days=7)
 _LOST = "Another training process has stopped. The same command carries on from here."
 
@@ -85,13 +86,13 @@ def check_device(device: str, processes: int) -> bool:
             f"Several processes cannot share runtime.device={device}. Choose GPUs with CUDA_VISIBLE_DEVICES."
         )
     on_gpus = device != "cpu" and torch.cuda.is_available()
-    if on_gpus and processes > (found := torch.cuda.device_count()):
+    if (on_gpus or device == "cuda") and processes > (found := torch.cuda.device_count()):
         raise UserError(f"{processes} processes need a GPU each, and this machine has {found}. Start fewer.")
     return on_gpus
 
 
 @contextmanager
-def joined(device: str) -> Iterator[None]:
+def joined(device: str, lost_after_seconds: int) -> Iterator[None]:
     """Join torchrun's other processes. A user's error in any of them is raised in the first alone."""
     # Imported later, as the optimisers do, this keeps the group alive. Its threads may then abort the exit.
     importlib.import_module("torch.distributed.nn")
@@ -100,7 +101,8 @@ def joined(device: str) -> Iterator[None]:
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=_LONGEST_WAIT)
     try:
         try:
-            yield
+            with heartbeat(rank(), count(), lost_after_seconds):
+                yield
         except (UserError, OSError) as error:
             gather(error)
             raise  # there is no other process

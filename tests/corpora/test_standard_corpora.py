@@ -221,6 +221,8 @@ def test_all_of_amis_real_references(tmp_path):
     recordings = read_real_references("ami", setup, names, tmp_path, microphone="headset")
     assert [len(own) for own in recordings.values()] == [136, 18, 16]
     assert all(r.regions for own in recordings.values() for r in own)
+    ends = {r.id: max(turn.end for turn in r.turns) for own in recordings.values() for r in own}
+    assert ends["TS3007c"] == 2420  # as its audio does, though the labels go on
     people = [{name for r in own for name in people_of(r)} for own in recordings.values()]
     assert len(set().union(*people)) == sum(map(len, people))
 

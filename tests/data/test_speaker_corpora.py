@@ -35,11 +35,27 @@ def speakers_by_split(folder, files):
             ],
             {"train": ["0", "1"], "dev": ["2"]},
         ),
+        (["dev/aac/id1/v/1.wav", "dev/aac/id2/v/1.wav"], {"train": ["id1", "id2"]}),
+        (["ana/2024/may/1.wav", "ana/2025/may/1.wav", "bo/wav/1.wav"], {"train": ["ana", "bo"]}),
         (["Train/a/1.wav", "Dev/b/1.wav", "Test/c/1.wav"], {"train": ["a"], "dev": ["b"], "test": ["c"]}),
     ],
 )
 def test_layouts(tmp_path, files, expected):
     assert speakers_by_split(tmp_path, files) == expected
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["dev/aac/id1/v/1.wav", "aac/id2/v/1.wav"],  # VoxCeleb2's two archives, unpacked side by side
+        ["wav/id1/v/1.wav", "aac/id2/v/1.wav"],
+        ["vox1/wav/id1/v/1.wav", "vox2/dev/aac/id2/v/1.wav"],
+        [f"{corpus}/{person}/sitting/1.wav" for corpus in ("ours", "theirs") for person in range(20)],
+    ],
+)
+def test_a_corpus_is_never_taken_for_a_speaker(tmp_path, files):
+    with pytest.raises(UserError, match="seems to hold many speakers"):
+        speakers_by_split(tmp_path, files)
 
 
 def test_a_kaldi_directory_without_splits_is_divided_by_speaker(tmp_path):

@@ -63,22 +63,41 @@ def test_workers_end_with_a_killed_stage():
     stage.communicate(timeout=100)  # the pipe closes with the last worker
 
 
-def test_slurm_gets_one_array_with_the_settings(tmp_path, monkeypatch):
+@pytest.fixture
+def submitted(tmp_path, monkeypatch):
+    """The script and the environment that a stand-in for sbatch gets, before it refuses the array."""
     for command in ("srun", "sbatch"):
         (tmp_path / command).write_text(
-            f'#!/bin/sh\ncp "$1" "{tmp_path}/script"\necho no such partition >&2\nexit 1\n'
+            f'#!/bin/sh\ncp "$1" "{tmp_path}/script"\nenv >"{tmp_path}/env"\necho no such partition >&2\nexit 1\n'
         )
         (tmp_path / command).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    settings = [
-        "runtime.slurm.partition=gpu",
-        "runtime.slurm.gpus=1",
-        "+runtime.slurm.options.account=speech",
-    ]
-    with pytest.raises(UserError, match="no such partition"):
-        list(job_in(tmp_path, "slurm", *settings).map(abs, range(1000), "", networks=True))
+
+    def submit(*settings):
+        with pytest.raises(UserError, match="no such partition"):
+            list(job_in(tmp_path, "slurm", *settings).map(abs, range(1000), "", networks=True))
+        return (tmp_path / "script").read_text(), (tmp_path / "env").read_text().splitlines()
+
+    return submit
+
+
+def test_slurm_gets_one_array_with_the_settings(submitted, monkeypatch):
+    monkeypatch.setenv("SBATCH_QOS", "short")
+    script, environment = submitted(
+        "runtime.slurm.partition=gpu", "runtime.slurm.gpus=1", "+runtime.slurm.options.account=speech"
+    )
     for option in ("array=0-31", "partition=gpu", "gpus-per-node=1", "account=speech", "time=240", "mem=8GB"):
-        assert f"#SBATCH --{option}" in (tmp_path / "script").read_text()
+        assert f"#SBATCH --{option}" in script
+    assert "SBATCH_QOS=short" in environment
+
+
+def test_an_array_takes_nothing_from_the_allocation_that_submits_it(submitted, monkeypatch):
+    for name, value in {"SLURM_JOB_ID": "7", "SLURM_MEM_PER_CPU": "2000", "SLURM_CONF": "/site.conf"}.items():
+        monkeypatch.setenv(name, value)
+    script, environment = submitted("runtime.slurm.memory_gb=null")
+    assert "--mem" not in script
+    assert [line for line in environment if line.startswith("SLURM")] == ["SLURM_CONF=/site.conf"]
+    assert os.environ["SLURM_JOB_ID"] == "7"
 
 
 def test_memory_does_not_follow_the_number_of_items(tmp_path):

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 from support import run_sh, run_through
 from tiny_recipe import take_output, write_corpus, write_recipe
 
@@ -75,9 +76,17 @@ def test_run_sh_trains_every_model_on_two_processes_as_on_one(tmp_path, frametk)
     recipe = write_recipe(tmp_path, write_corpus(tmp_path / "corpus"), **UNFROZEN)
     run_through(frametk, recipe, range(8), "accumulation=2", *AVERAGING)
     alone = outcome(take_output(recipe, "speaker", "frames", "evidence", "sond"))
-    log = run_sh(recipe, "--stage", 5, "--stop-stage", 7, "--gpus", 2).stderr
+    log = run_sh(recipe, "--stage", 5, "--stop-stage", 7, "--gpus", 2, "runtime.device=cpu").stderr
     assert log.count("by 2 processes") == len(alone[1]) == 4
     assert outcome(take_output(recipe, "speaker", "frames", "sond")) == alone
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_asking_for_gpus_without_any_is_refused_before_the_first_stage(tmp_path):
+    recipe = write_recipe(tmp_path, write_corpus(tmp_path / "corpus"))
+    done = run_sh(recipe, "--gpus", 2, check=False)
+    assert done.returncode and "The device 'cuda' is not available" in done.stderr
+    assert "Stage" not in done.stderr
 
 
 @pytest.mark.slow
@@ -105,3 +114,19 @@ def test_no_process_outlives_a_killed_one(recipe, victim):
     log = stage.communicate(timeout=120)[1]  # the pipe closes with the last process
     assert stage.returncode and "Traceback" not in log, log
     assert ("carries on from here" in log) == (victim != "launcher"), log
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the processes in /proc")
+def test_a_process_that_falls_silent_ends_the_job(recipe):
+    """Like a dead node, a stopped process closes none of its sockets."""
+    settings = ["osd.train.steps=1000000", "runtime.checkpoint_every=1", "runtime.lost_after_seconds=20"]
+    stage = start_stage(recipe, "6", *settings)
+    while not list(recipe.glob("store/frames-*/checkpoint.pt")):
+        assert stage.poll() is None
+        time.sleep(0.1)
+    children = Path(f"/proc/{stage.pid}/task/{stage.pid}/children").read_text().split()
+    os.kill(int(children[-1]), signal.SIGSTOP)
+    log = stage.communicate(timeout=300)[1]
+    assert stage.returncode and "Traceback" not in log, log
+    assert "has not answered for 20 s" in log
