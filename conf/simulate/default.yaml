@@ -8,7 +8,8 @@ max_speakers: 8
 turn_patterns: []  # RTTM files or folders of real meetings; without any, built-in statistics of AMI
 lively_share: 0.6  # of training meetings, drawn with more overlap than real ones have
 clatter_share: 0.6  # of training meetings, with knocks, rustles and other sounds that are not speech
-call_share: 0.3  # of meetings, in which two or three people each have their own room and line, mostly a telephone's
+next_door_share: 0.3  # of training meetings, with faint and muffled talk that gets no label
+call_share: 0.25  # of meetings, in which two or three people each have their own room and line, mostly a telephone's
 longest_fade_seconds: 0.1  # at the ends of a turn
 speeds: {low: 0.85, high: 1.15}  # of each training voice
 speaker_gain_db: 4  # either way

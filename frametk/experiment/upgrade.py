@@ -6,6 +6,7 @@ Nothing in the store is renamed or deleted.
 
 import functools
 import re
+import json
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,17 @@ _SUFFIXES_THEN = {
 }
 _LEFT_OUT_IF_NULL = ("accumulation", "voices", "simulate", "verification")
 _HUB_THEN = "Wespeaker/wespeaker-voxceleb-resnet34-LM/voxceleb_resnet34_LM.onnx"
+_LINE = [f"acoustics.{effect}_probability" for effect in ("suppression", "telephone", "low_pass")]
+# The shared defaults that have changed since. Null, zero and false stand for an effect that did not exist.
+_DEFAULTS_THEN = {
+    "voices": {"least_voicing": 0.0, "keep_pauses": False},
+    "simulate": dict.fromkeys(["call_share", "next_door_share", "longest_fade_seconds", *_LINE])
+    | {"acoustics.snr_db.high": 35, "acoustics.level_dbfs.low": -50},
+    "speaker": dict.fromkeys(_LINE)
+    | {"acoustics.snr_db.high": 32, "augment.colour": 0.1, "optim.lr": 0.005}
+    | {"train.steps": 4500, "train.patience": 6},
+    "osd": {"train.steps": 9000},
+}
 _SCRIPT = "the files of corpus.script"
 
 
@@ -61,10 +73,14 @@ def _own_keys(recipe: Path) -> set[str]:
 
 def former_defaults(folder: Path) -> list[str]:
     """Overrides with which an experiment keeps the shared defaults that it was made with, where those have changed."""
-    old = flatten(old_settings(folder) or {})
-    is_used = old.get("speaker.hub") == _HUB_THEN and not old.get("speaker.from")
-    keeps_hub = is_used and "speaker.hub." not in _own_keys(folder.parents[1])
-    return [f"speaker.hub={_HUB_THEN}"] * keeps_hub + ["fit=false"] * ("events.train.steps" in old)
+    if not (settings := old_settings(folder)):
+        return []
+    old, own_keys = flatten(settings), _own_keys(folder.parents[1])
+    then = flatten({section: own for section, own in _DEFAULTS_THEN.items() if settings.get(section)})
+    if old.get("speaker.hub") and not old.get("speaker.from"):
+        then["speaker.hub"] = _HUB_THEN
+    kept = [key for key, value in then.items() if old.get(key, value) == value and f"{key}." not in own_keys]
+    return [f"{key}={json.dumps(then[key])}" for key in kept] + ["fit=false"] * ("events.train.steps" in old)
 
 
 def with_former_sond(folder: Path, overrides: list[str]) -> list[str]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import signal
 
-from frametk.audio import rms
+from frametk.audio import amplitude, rms
 from frametk.augment.settings import Acoustics
 from frametk.augment.waveform import happens, random_gain, record
 from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, log_uniform, microphone
@@ -35,6 +36,7 @@ _CALLER = Acoustics(
 _CALLER_GAIN_DB = 6.0
 _MOST_CALLERS = 3
 _TELEPHONE_CALL_SHARE = 0.7
+_NEXT_DOOR, _NEXT_DOOR_DB = Acoustics(direct_to_reverberant_db=Range(-12, 0)), Range(-40, -26)
 
 
 @dataclass
@@ -81,7 +83,19 @@ class Simulator:
         if self.for_training and rng.random() < self.settings.clatter_share:
             sounds = clatter(rng, len(mix), self.noises, self.sample_rate) * np.float32(speech_rms)
             mix += convolve(sounds, room.response(rng, self.sample_rate)) if room else sounds
+        if self.for_training and happens(rng, self.settings.next_door_share):
+            self._add_next_door(rng, mix, speech_rms)
         return record(rng, mix, speech_rms, self.noises, acoustics, self.sample_rate), sorted(reference)
+
+    def _add_next_door(self, rng: np.random.Generator, mix: np.ndarray, speech_rms: float) -> None:
+        """Somebody faint and muffled, who is no part of the meeting and so has no label."""
+        rate, faint = self.sample_rate, np.zeros_like(mix)
+        turns = draw_turns(rng, self.settings.meeting_seconds, 1)
+        voice = self.voices[rng.integers(len(self.voices))]
+        if turns := [turn for turn in turns if turn.end - turn.start >= _SHORTEST_TURN_SECONDS]:
+            self._add_speaker(rng, faint, voice, turns, self.rooms.draw(rng, _NEXT_DOOR))
+            faint = signal.lfilter(*signal.butter(1, log_uniform(rng, 0.04, 0.5) * rate / 2, fs=rate), faint)
+            mix += faint * (speech_rms * amplitude(draw(rng, _NEXT_DOOR_DB)) / rms(faint))
 
     def _room(self, rng: np.random.Generator, acoustics: Acoustics) -> Room | MeasuredRoom | None:
         return self.rooms.draw(rng, acoustics) if happens(rng, acoustics.reverb_probability) else None

@@ -35,4 +35,5 @@ class Simulate:
     turn_gain_db: NonNegative
     acoustics: Acoustics
     call_share: Share | None = None
+    next_door_share: Share | None = None
     longest_fade_seconds: Annotated[float, Between(0.005, 1)] | None = None

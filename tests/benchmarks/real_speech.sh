@@ -19,4 +19,5 @@ exec "$root/run.sh" librispeech \
     "corpus.dev_meetings=$dev" \
     "corpus.test_meetings=['$data/meetings/test','$data/conversations/test','$data/ami_excerpts/test']" \
     "simulate.turn_patterns=['$patterns/AMI-diarization-setup/only_words/rttms/train','$patterns/voxconverse/dev']" \
+    voices.shortest_seconds=9 voices.held_out_share=0.08 simulate.held_out_meetings=300 \
     "$@"

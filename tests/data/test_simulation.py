@@ -2,14 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import signal
 from support import DATA, RATE, config_of, needs_data
 
 from frametk.audio import read_audio, rms, write_audio
+from frametk.augment.line import low_passed, suppressed, telephone
 from frametk.augment.waveform import record
 from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms
 from frametk.data.corpus import Utterance
 from frametk.data.lists import write_listed_audio
-from frametk.data.pauses import trim_pauses
+from frametk.data.pauses import speech_and_pauses, trim_pauses
 from frametk.data.voices import Voice
 from frametk.errors import UserError
 from frametk.formats.annotations import read_annotations
@@ -174,3 +176,58 @@ def test_a_voice_gives_its_samples_at_any_rate_and_names_a_damaged_file(tmp_path
         with pytest.raises(UserError, match=r"a\.wav is damaged"):
             Voice("a", utterances, RATE).read(0, RATE)
         write_audio(path, whole, RATE)
+
+
+def levels_db(samples, hertz):
+    spectrum = np.abs(np.fft.rfft(samples[:RATE] * np.hanning(RATE))) ** 2
+    return 10 * np.log10([spectrum[each - 50 : each + 50].mean() for each in hertz])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_telephone_keeps_its_band_and_a_low_pass_all_but_the_treble(seed):
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(0, 0.1, RATE).astype(np.float32)
+    for effect, kept, lost in ((telephone, [1000, 3200], 4100), (low_passed, [100, 4400], 7950)):
+        heard = effect(rng, noise, RATE)
+        assert levels_db(heard, kept) == pytest.approx(levels_db(noise, kept), abs=0.5)
+        assert levels_db(heard, [lost]) < levels_db(noise, [lost]) - (80 if effect is telephone else 2)
+        assert signal.correlate(heard, noise).argmax() == RATE - 1  # no delay, so the labels still hold
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_suppression_quietens_the_pauses_and_spares_the_speech(seed):
+    rng = np.random.default_rng(seed)
+    speech = np.concatenate([np.zeros(2 * RATE), tone(500, 1), np.zeros(RATE)])
+    noisy = speech + rng.normal(0, 1e-3, len(speech))
+    heard = suppressed(rng, noisy, rms(tone(500, 1)), RATE)
+    assert rms(heard[:RATE]) < rms(noisy[:RATE]) / 3
+    assert rms((heard - speech)[2 * RATE : 3 * RATE]) < 0.05 * rms(tone(500, 1))
+
+
+def test_a_short_sound_without_a_pitch_is_a_pause_and_a_long_one_a_whisper():
+    rng, silence = np.random.default_rng(0), np.zeros(RATE)
+    breath, whisper = rng.normal(0, 0.05, RATE // 2), rng.normal(0, 0.05, 2 * RATE)
+    samples = np.concatenate([tone(200, 0.5), silence, breath, silence, whisper]).astype(np.float32)
+    speech, pauses = speech_and_pauses(samples, RATE, 32, 0.25, least_voicing=0.5)
+    assert len(speech) == 2.5 * RATE and len(trim_pauses(samples, RATE, 32, 0.25)) == 3 * RATE
+    assert np.square(pauses).sum() == pytest.approx(np.square(breath).sum(), rel=1e-3)
+
+
+def test_a_voices_own_pauses_lie_around_its_turns_without_a_label(simulator, tmp_path):
+    write_audio(tmp_path / "hum.wav", tone(6000, 2) / 10, RATE)
+    for voice in simulator.voices:
+        voice.pauses = Voice(voice.speaker, [Utterance("", "", tmp_path / "hum.wav", 0, 2)], RATE)
+    samples, turns = replace(simulator, patterns=[[[Turn(10, 15, "x")]]]).meeting(np.random.default_rng(0))
+    assert [turn[:2] for turn in turns] == [(10, 15)]
+    for first, is_hum in ((10 * RATE - 160, True), (10 * RATE + 160, False), (15 * RATE, True)):
+        assert (np.abs(np.fft.rfft(samples[first : first + 160])).argmax() == 60) == is_hum
+
+
+@pytest.mark.parametrize("key", ["call_share", "next_door_share"])
+@pytest.mark.parametrize("seed", range(3))
+def test_calls_and_talk_next_door_leave_the_labelled_speech_the_loudest(simulator, key, seed):
+    plain = replace(simulator.settings, clatter_share=0, lively_share=0)
+    changed = replace(simulator, patterns=[[[Turn(0, 5, "x")]]], settings=replace(plain, **{key: 1}))
+    samples, turns = replace(changed, for_training=True).meeting(np.random.default_rng(seed))
+    assert [turn[:2] for turn in turns] == [(0, 5)]
+    assert 0 < rms(samples[6 * RATE :]) < rms(samples[: 5 * RATE]) / 3

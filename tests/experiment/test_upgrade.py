@@ -74,6 +74,21 @@ def test_an_experiment_keeps_the_network_that_was_called_paper(tmp_path):
     assert (config.sond.model["fsmn_size"], config.speaker.frontend) == (64, None)
 
 
+def test_an_experiment_keeps_the_augmentation_and_the_schedules_that_were_the_defaults(tmp_path):
+    recipe = copy_recipe("librispeech", tmp_path)
+    run(recipe, f"corpus.dir={tmp_path}/librispeech/conf", stages=[0])
+    then = yaml.safe_load((file := recipe / "exp/default/config.yaml").read_text())
+    del then["workflow"], then["voices"]["keep_pauses"], then["speaker"]["acoustics"]["telephone_probability"]
+    then["osd"]["train"]["steps"] = 9000
+    file.write_text(yaml.safe_dump(then))
+    (recipe / "exp/default/stages/download.json").unlink()
+    run(recipe, stages=[0])
+    old, new = (Experiment(recipe, [f"name={name}"], recipe).config for name in ("default", "new"))
+    assert (old.voices.keep_pauses, old.speaker.acoustics.telephone_probability) == (False, None)
+    assert new.voices.keep_pauses and new.speaker.acoustics.telephone_probability
+    assert old.osd.train.steps == 9000 != new.osd.train.steps
+
+
 def test_a_key_at_its_schemas_default_counts_as_absent():
     @dataclass
     class Section:

@@ -12,6 +12,8 @@ corpus:
 
 voices:
   held_out_share: 0.25
+  least_voicing: 0.0  # synthetic voices neither breathe nor have a background
+  keep_pauses: false
 
 simulate:
   train_meetings: 160
@@ -20,11 +22,17 @@ simulate:
   test_meetings: 16
   meeting_seconds: 40
   max_speakers: 4
+  call_share: null
+  next_door_share: null
+  longest_fade_seconds: null
   acoustics: &mild
     reverb_probability: 0.3
     rt60_seconds: {low: 0.15, high: 0.5}
     direct_to_reverberant_db: {low: 3, high: 15}
     snr_db: {low: 15, high: 35}
+    suppression_probability: null
+    telephone_probability: null
+    low_pass_probability: null
     level_dbfs: {low: -40, high: -20}
 
 speaker:

@@ -34,4 +34,8 @@ speaker:
     reverb_probability: 0.2
     noise_probability: 0.4
     snr_db: {low: 10, high: 35}
+    suppression_probability: null
+    telephone_probability: null  # 0.3, if the model will hear calls
+    low_pass_probability: null
     level_dbfs: {low: -32, high: -23}  # around the level to which speech is brought at inference
+  augment: {colour: 0.1}
