@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from frametk.data.copies import find_copies
 from frametk.data.corpus import Reading, Recording, Utterance
 from frametk.data.findings import some_of
 from frametk.data.intake import Inspected, inspect_audio
@@ -35,6 +36,7 @@ class Checker:
         self._reading, self._findings = reading, reading.findings
         self.clipped = 0
         self._sources: dict[Path, tuple[Path, str | None]] = {}  # each plain file's original, and its digest
+        self._copies: dict[Path, list[str]] = {}  # a mark for each other recording that has a file's sound
         self._real_folder = functools.cache(os.path.realpath)
 
     def _inspect(
@@ -169,13 +171,20 @@ class Checker:
                 )
             first[name] = audio
 
+    def look_for_copies(self, recordings: Sequence[Recording]) -> None:
+        """From now on, `sounds` gives away the lossy copies among these too."""
+        for pair in find_copies(recordings, self._reading.jobs):
+            for recording in pair:
+                self._copies.setdefault(recording.audio, []).append(as_text(f"like {pair[0].audio}"))
+
     def sounds(self, listed: Sequence[Recording | Utterance]) -> dict[str, str]:
         """The original files by their real paths and by their samples, which give a copy away."""
         sounds: dict[str, str] = {}
-        for original, digest in map(self._sources.__getitem__, dict.fromkeys(each.audio for each in listed)):
+        for audio in dict.fromkeys(each.audio for each in listed):
+            original, digest = self._sources.get(audio, (audio, None))
             folder, name = os.path.split(original.resolve() if original.is_symlink() else original)
-            real = as_text(f"{self._real_folder(folder)}/{name}")
-            sounds |= dict.fromkeys(filter(None, (real, digest)), as_text(str(original)))
+            marks = as_text(f"{self._real_folder(folder)}/{name}"), digest, *self._copies.get(audio, ())
+            sounds |= dict.fromkeys(filter(None, marks), as_text(str(original)))
         return sounds
 
     def people(self, recordings: Sequence[Recording]) -> dict[str, str]:

@@ -116,6 +116,15 @@ def test_a_test_set_is_checked_against_the_meetings_people_and_sounds(stage_1, c
     assert "train and more share 1 audio files" in log
 
 
+@pytest.mark.parametrize("place", ["corpus/test", "more"])
+def test_an_mp3_of_a_training_recording_is_refused(stage_1, corpus, tmp_path, place):
+    folder = corpus / "test" if place == "corpus/test" else tmp_path / place
+    write_meeting(folder, "copy").unlink()
+    soundfile.write(folder / "copy.mp3", soundfile.read(corpus / "train/train0.wav")[0], RATE)
+    log = stage_1(*[f"corpus.test_meetings={folder}"] * (place == "more")).log
+    assert f"train and {folder.name} share 1 audio files" in log and "copy.mp3" in log
+
+
 def test_a_flat_folder_is_split_by_person(stage_1, tmp_path):
     for number in range(8):
         write_meeting(tmp_path / "corpus", f"m{number}", f"person number {number // 2}")

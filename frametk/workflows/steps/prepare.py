@@ -144,6 +144,7 @@ def run(job: Job, kind: Kind = "speakers") -> None:
         speech[split] = checker.utterances(_included(contents.speech.get(split, []), reading), corpus.channel)
         listed = [r for r in contents.recordings.get(split, []) if r.id not in reading.exclude]
         recordings[split] = checker.recordings(listed)
+    checker.look_for_copies([recording for split in SPLITS for recording in recordings[split]])
     speech["train"] += checker.utterances(_extra_speech(corpus.extra_speech, reading), channel=None)
     known_speech = {
         f"known_{split}": checker.utterances(_included(utterances, reading), corpus.channel)

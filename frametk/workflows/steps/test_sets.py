@@ -4,7 +4,7 @@ from collections import Counter
 
 from frametk.data.checks import Checker, describe_balance, describe_recordings
 from frametk.data.folders import read_labelled_folder
-from frametk.data.lists import write_recordings
+from frametk.data.lists import read_recordings, write_recordings
 from frametk.experiment.experiment import Job
 from frametk.files import read_json, write_json
 from frametk.formats.annotations import Kind
@@ -28,7 +28,10 @@ def run(job: Job, kind: Kind = "speakers") -> None:
             reading.findings.problem(f"Two test sets would both be called '{name}'. Rename {folder}.")
         sets[name] = checker.recordings(read_labelled_folder(folder, reading))
         for split in speakers:
-            checker.separate_audio({split: known["audio"].get(split, {}), name: checker.sounds(sets[name])})
+            earlier = read_recordings(job.inputs["prepare"] / "recordings" / split)
+            checker.look_for_copies([*earlier, *sets[name]])
+            sounds = checker.sounds(earlier) | known["audio"].get(split, {})
+            checker.separate_audio({split: sounds, name: checker.sounds(sets[name])})
             checker.separate_speakers({split: speakers[split], name: checker.people(sets[name])})
     checker.finish()
     for name, recordings in sets.items():
