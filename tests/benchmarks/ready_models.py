@@ -1,6 +1,7 @@
 """The tables of docs/models.md: the ready models beside sherpa-onnx and senko, in one run.
 
 python tests/benchmarks/ready_models.py der campplus.onnx FOLDER...     # audio with RTTM files
+python tests/benchmarks/ready_models.py copies campplus.onnx FOLDER...  # the same at other rates, as MP3, quieter
 python tests/benchmarks/ready_models.py speed campplus.onnx FOLDER...
 python tests/benchmarks/ready_models.py busy campplus.onnx AUDIO        # beside a busy program on each core
 python tests/benchmarks/ready_models.py batch campplus.onnx AUDIO       # 500 excerpts of it
@@ -120,6 +121,42 @@ def der(args):
             )
 
 
+def copies(args):
+    import soundfile
+
+    from frametk.formats.annotations import read_annotations
+    from frametk.scoring.diarization import score_diarization
+
+    kinds = {
+        "8 kHz": ("wav", 8000, 1),
+        "44.1 kHz": ("wav", 44100, 1),
+        "MP3": ("mp3", 44100, 1),
+        "26 dB quieter": ("wav", RATE, 0.05),
+    }
+
+    def copy(file, suffix, rate, gain):
+        soundfile.write(path := Path(args.scratch, f"copy.{suffix}"), gain * read_audio(file, rate), rate)
+        return read_audio(path, RATE)
+
+    print("| system | set | copy | DER | DER against the original's turns |")
+    for name, run in systems(args).items():
+        for folder in args.paths:
+            reference, files = read_annotations(folder, "speakers"), find_audio(folder)
+            found = {"original": {file.stem: run(read_audio(file, RATE)) for file in files}}
+            found |= {
+                kind: {file.stem: run(copy(file, *own)) for file in files} for kind, own in kinds.items()
+            }
+            for kind, turns in found.items():
+                ders = (
+                    score_diarization(own, turns)["overall"]["der"] for own in (reference, found["original"])
+                )
+                print(
+                    f"| {name} | {folder.parent.name} | {kind} |",
+                    "{:.2f} | {:.2f} |".format(*ders),
+                    flush=True,
+                )
+
+
 def speed(args):
     files = [file for path in args.paths for file in find_audio(path)]
     audio, runners = [read_audio(file, RATE) for file in files], systems(args)
@@ -162,7 +199,14 @@ def batch(args):
 
 
 if __name__ == "__main__":
-    jobs = {"der": der, "speed": speed, "busy": busy, "batch": batch, "sherpa": sherpa_program}
+    jobs = {
+        "der": der,
+        "copies": copies,
+        "speed": speed,
+        "busy": busy,
+        "batch": batch,
+        "sherpa": sherpa_program,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("embedder", type=Path)

@@ -36,6 +36,7 @@ def meetings(folder, split, speakers, seconds, count):
     config = Experiment(folder.parents[1], [f"name={folder.name}"], Path.cwd()).config
     rate, prepared = config.frontend.sample_rate, folder / "stages/prepare"
     settings = replace(config.simulate, meeting_seconds=seconds, min_speakers=speakers, max_speakers=speakers)
+    settings = replace(settings, call_share=None)
     simulator = Simulator(
         voices=load_voices(folder / "stages/voices" / split, rate),
         patterns=[],

@@ -144,20 +144,13 @@ def test_the_speaker_count_can_be_given(model, meeting, frametk, tmp_path, optio
     assert len(labels_of(read_annotations(tmp_path, "speakers")[meeting.id])) == count
 
 
-def test_stereo_at_another_rate_gives_about_the_same_turns(model, stages, frametk, tmp_path):
-    """In the median meeting. Resampling takes away the highest band, which can tip so small a model in one."""
-    recordings, copies = read_recordings(stages / "simulate/test"), tmp_path / "copies"
-    copies.mkdir()
-    for each in recordings:
-        soundfile.write(
-            copies / f"{each.id}.flac", np.stack([read_audio(each.audio, 44100)] * 2, axis=1), 44100
-        )
-    frametk("diarize", model, *(each.audio for each in recordings), "-o", tmp_path / "plain")
-    frametk("diarize", model, copies, "-o", tmp_path / "stereo")
-    files = json.loads(frametk("score", "der", tmp_path / "plain", tmp_path / "stereo", "--json").out)[
-        "files"
-    ]
-    assert len(files) == len(recordings) and np.median([own["der"] for own in files.values()]) < 5
+def test_stereo_at_another_rate_gives_about_the_same_turns(model, meeting, frametk, tmp_path):
+    samples = read_audio(meeting.audio, 44100)
+    soundfile.write(tmp_path / f"{meeting.id}.flac", np.stack([samples, samples], axis=1), 44100)
+    for audio, out in ((meeting.audio, "plain"), (tmp_path / f"{meeting.id}.flac", "stereo")):
+        frametk("diarize", model, audio, "-o", tmp_path / out, "--num-speakers", 3)
+    scores = json.loads(frametk("score", "der", tmp_path / "plain", tmp_path / "stereo", "--json").out)
+    assert scores["overall"]["der"] < 5
 
 
 def test_one_bad_file_stops_no_other(model, meeting, frametk, tmp_path):

@@ -32,7 +32,6 @@ simulate:
     snr_db: {low: 15, high: 35}
     suppression_probability: null
     telephone_probability: null
-    low_pass_probability: null
     level_dbfs: {low: -40, high: -20}
 
 speaker:
