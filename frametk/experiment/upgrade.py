@@ -5,8 +5,8 @@ Nothing in the store is renamed or deleted.
 """
 
 import functools
-import re
 import json
+import re
 from pathlib import Path
 from typing import Any
 
