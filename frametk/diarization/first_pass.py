@@ -27,8 +27,7 @@ class SoloSpeech:
         self._means = np.reshape(pooled, (len(spans), len(evidence.whitener)))
         speech, overlap = evidence.voices[:, :2].sum(axis=0)
         self.segments = Segments(
-            # Without WCCN, which differs between recordings, since one threshold must serve them all.
-            unit(self._means @ np.linalg.inv(evidence.whitener)),
+            unit(self._means if settings.wccn else self._means @ np.linalg.inv(evidence.whitener)),
             spans[:, 0] * grid.step_seconds,
             (spans[:, 1] - spans[:, 0]) * grid.step_seconds,
             float(overlap / max(speech, 1e-9)),

@@ -38,6 +38,7 @@ class FirstPass:
     hidden_voice_above: Share = 0.7
     hidden_speech_share: Share = 0.04
     hidden_least_seconds: Seconds = 1.0
+    wccn: bool = False
 
 
 @dataclass
