@@ -91,7 +91,7 @@ class Simulator:
         """Somebody faint and muffled, who is no part of the meeting and so has no label."""
         rate, faint = self.sample_rate, np.zeros_like(mix)
         turns = draw_turns(rng, self.settings.meeting_seconds, 1)
-        voice = self.voices[rng.integers(len(self.voices))]
+        voice = self.voices[int(rng.integers(len(self.voices)))]
         if turns := [turn for turn in turns if turn.end - turn.start >= _SHORTEST_TURN_SECONDS]:
             self._add_speaker(rng, faint, voice, turns, self.rooms.draw(rng, _NEXT_DOOR))
             faint = signal.lfilter(*signal.butter(1, log_uniform(rng, 0.04, 0.5) * rate / 2, fs=rate), faint)

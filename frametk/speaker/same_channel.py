@@ -34,7 +34,7 @@ def recorded_sessions(recordings: Sequence[Recording], rate: int) -> list[Sessio
     size = round(PIECE_SECONDS * rate)
 
     def session(recording: Recording) -> Session:
-        stretches = defaultdict(list)
+        stretches: dict[str, list[np.ndarray]] = defaultdict(list)
         for own in solo_speech([recording]):
             if sum(map(len, stretches[own.speaker])) < _MOST_PIECES * size:
                 end = own.start + min(own.seconds, _MOST_PIECES * PIECE_SECONDS)
