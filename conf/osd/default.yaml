@@ -16,7 +16,7 @@ optim:
   lr_shares: null  # of lr, by the start of a weight's name, such as {head: 10}; 0 freezes
 criterion: null  # the built-in loss; or the _target_ of one, and its arguments
 train:
-  steps: 14000
+  steps: 12000
   batch_size: 12
   chunk_seconds: 10.0
   evaluations: 10  # on dev, evenly spaced

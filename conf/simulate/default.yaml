@@ -10,6 +10,7 @@ lively_share: 0.6  # of training meetings, drawn with more overlap than real one
 clatter_share: 0.6  # of training meetings, with knocks, rustles and other sounds that are not speech
 next_door_share: 0.3  # of training meetings, with faint and muffled talk that gets no label
 call_share: 0.25  # of meetings, in which two or three people each have their own room and line, mostly a telephone's
+longest_silence_seconds: 0.3  # a longer one in a turn's speech is taken out of its label
 longest_fade_seconds: 0.1  # at the ends of a turn
 speeds: {low: 0.85, high: 1.15}  # of each training voice
 speaker_gain_db: 4  # either way

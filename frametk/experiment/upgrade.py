@@ -32,7 +32,9 @@ _LINE = [f"acoustics.{effect}_probability" for effect in ("suppression", "teleph
 # The shared defaults that have changed since. Null, zero and false stand for an effect that did not exist.
 _DEFAULTS_THEN = {
     "voices": {"least_voicing": 0.0, "keep_pauses": False},
-    "simulate": dict.fromkeys(["call_share", "next_door_share", "longest_fade_seconds", *_LINE])
+    "simulate": dict.fromkeys(
+        ["call_share", "next_door_share", "longest_silence_seconds", "longest_fade_seconds", *_LINE]
+    )
     | {"acoustics.snr_db.high": 35, "acoustics.level_dbfs.low": -50},
     "speaker": dict.fromkeys(_LINE)
     | {"acoustics.snr_db.high": 32, "augment.colour": 0.1, "optim.lr": 0.005}

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import signal
 
 from frametk.audio import amplitude, rms
+from frametk.audio.levels import frame_powers
 from frametk.augment.settings import Acoustics
 from frametk.augment.waveform import happens, random_gain, record
 from frametk.data.acoustics import MeasuredRoom, Noises, Room, Rooms, convolve, draw, log_uniform, microphone
@@ -15,14 +16,15 @@ from frametk.data.pauses import fade
 from frametk.data.voices import Voice, draw_weights
 from frametk.simulation.clatter import clatter
 from frametk.simulation.settings import Simulate
-from frametk.simulation.turn_taking import draw_turns, window_of_reference
-from frametk.timeline import Turn, labels_of, spans_with_voices, total_seconds
+from frametk.simulation.turn_taking import draw_turns, window_of_reference, with_pauses
+from frametk.timeline import Turn, labels_of, runs, spans_with_voices, total_seconds
 from frametk.values import Range
 
 _SHORTEST_TURN_SECONDS = 0.1
 _COLOURED_VOICE_SHARE = 0.5
 _LIVELINESS = (1.5, 3.5)
 _PAUSE_SECONDS = (0.03, 4.0)  # of a voice's own pauses, on each side of a turn
+_FRAME_SECONDS, _SILENT_DB = 0.02, -18.0  # against the voice's mean level
 _PAUSE_GAIN_DB = 8.0
 # In a call, each person has their own room, background and noise suppression, and a level far from the others'.
 _CALLER = Acoustics(
@@ -37,6 +39,19 @@ _CALLER_GAIN_DB = 6.0
 _MOST_CALLERS = 3
 _TELEPHONE_CALL_SHARE = 0.7
 _NEXT_DOOR, _NEXT_DOOR_DB = Acoustics(direct_to_reverberant_db=Range(-12, 0)), Range(-40, -26)
+
+
+def _without_silences(
+    turn: Turn, speech: np.ndarray, rate: int, least_rms: float, longest_seconds: float | None
+) -> list[Turn]:
+    """Halting speech has long silences even when trimmed. Labelled, they teach that gaps between turns are speech."""
+    if longest_seconds is None:
+        return [turn]
+    is_silent = frame_powers(speech, round(_FRAME_SECONDS * rate)) < least_rms**2
+    gaps = [gap for gap in runs(is_silent) * _FRAME_SECONDS if gap[1] - gap[0] > longest_seconds]
+    edges = [turn.start, *(turn.start + np.ravel(gaps)).round(3).tolist(), turn.end]
+    spans = zip(edges[::2], edges[1::2], strict=True)
+    return [Turn(start, end, turn.label) for start, end in spans if not gaps or end - start > _FRAME_SECONDS]
 
 
 @dataclass
@@ -72,11 +87,11 @@ class Simulator:
             turns = [Turn(turn.start, turn.end, voice.speaker) for turn in pattern if turn.label == role]
             if is_call:
                 own = np.zeros_like(mix)
-                self._add_speaker(rng, own, voice, turns, self._room(rng, _CALLER))
+                turns = self._add_speaker(rng, own, voice, with_pauses(rng, turns), self._room(rng, _CALLER))
                 own = record(rng, own, 1.0, self.noises, _CALLER, self.sample_rate)
                 mix += own * random_gain(rng, _CALLER_GAIN_DB)
             else:
-                self._add_speaker(rng, mix, voice, turns, room)
+                turns = self._add_speaker(rng, mix, voice, turns, room)
             reference += turns
         talking = total_seconds(spans_with_voices(reference, 1)) / self.settings.meeting_seconds
         speech_rms = rms(mix) / math.sqrt(talking) if talking else 1.0
@@ -122,7 +137,8 @@ class Simulator:
         voice: Voice,
         turns: Sequence[Turn],
         room: Room | MeasuredRoom | None,
-    ) -> None:
+    ) -> list[Turn]:
+        """Gives the turns as they are to be labelled."""
         rate, settings = self.sample_rate, self.settings
         places = [(round(turn.start * rate), min(round(turn.end * rate), len(mix))) for turn in turns]
         speed = draw(rng, settings.speeds) if self.for_training else 1.0
@@ -134,8 +150,10 @@ class Simulator:
         speech = speech * gain
         response = room.response(rng, rate) if room else None
 
-        for first, stop in places:
+        labelled, least = [], rms(speech) * amplitude(_SILENT_DB)
+        for turn, (first, stop) in zip(turns, places, strict=True):
             piece, speech = fade(speech[: stop - first], rate), speech[stop - first :]
+            labelled += _without_silences(turn, piece, rate, least, settings.longest_silence_seconds)
             if settings.longest_fade_seconds:  # people start and stop more softly than a cut does
                 piece = fade(piece, rate, log_uniform(rng, 0.005, settings.longest_fade_seconds))
             if voice.pauses:
@@ -150,3 +168,4 @@ class Simulator:
             if response is not None:
                 piece = convolve(np.pad(piece, (0, len(response))), response)
             mix[first : first + len(piece)] += piece[: len(mix) - first]
+        return labelled

@@ -36,4 +36,5 @@ class Simulate:
     acoustics: Acoustics
     call_share: Share | None = None
     next_door_share: Share | None = None
+    longest_silence_seconds: NonNegative | None = None
     longest_fade_seconds: Annotated[float, Between(0.005, 1)] | None = None

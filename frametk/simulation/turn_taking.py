@@ -26,6 +26,8 @@ INTERRUPTION = LogNormal(0.58, 1.25)  # by how much the next speaker comes early
 BACKCHANNEL = LogNormal(0.55, 0.84)
 HOLD_SHARE, INTERRUPTION_SHARE = 0.20, 0.35
 SECONDS_PER_BACKCHANNEL = 10.3
+# Not fitted: they make many short silences, of which meetings have few.
+PHRASE, HESITATION, _SHORTEST_PHRASE_SECONDS = LogNormal(2.0, 0.8), LogNormal(0.65, 0.4), 0.1
 
 
 def crop(turns: Sequence[Turn], start: float, seconds: float) -> list[Turn]:
@@ -63,6 +65,16 @@ def draw_turns(
         else:
             start = end + GAP.draw(rng) / liveliness
     return crop(turns, 0.0, seconds)
+
+
+def with_pauses(rng: np.random.Generator, turns: Sequence[Turn]) -> list[Turn]:
+    """One person's turns, broken into phrases, as people talk on the telephone."""
+    phrases = []
+    for start, end, label in turns:
+        while start < end - _SHORTEST_PHRASE_SECONDS:
+            phrases.append(Turn(start, min(round(start + PHRASE.draw(rng), 3), end), label))
+            start = round(phrases[-1].end + HESITATION.draw(rng), 3)
+    return phrases or list(turns)
 
 
 def window_of_reference(

@@ -229,5 +229,18 @@ def test_calls_and_talk_next_door_leave_the_labelled_speech_the_loudest(simulato
     plain = replace(simulator.settings, clatter_share=0, lively_share=0)
     changed = replace(simulator, patterns=[[[Turn(0, 5, "x")]]], settings=replace(plain, **{key: 1}))
     samples, turns = replace(changed, for_training=True).meeting(np.random.default_rng(seed))
-    assert [turn[:2] for turn in turns] == [(0, 5)]
+    assert turns[0].start == 0 and turns[-1].end <= 5
     assert 0 < rms(samples[6 * RATE :]) < rms(samples[: 5 * RATE]) / 3
+
+
+@pytest.mark.parametrize(("silent_seconds", "share"), [(0.2, 1.0), (0.5, 0.75)])
+def test_a_long_silence_in_a_voice_is_not_labelled_as_speech(simulator, tmp_path, silent_seconds, share):
+    for name, hertz in PITCHES.items():
+        halting = np.concatenate([tone(hertz, 2 - silent_seconds), np.zeros(round(silent_seconds * RATE))])
+        write_audio(tmp_path / f"{name}.wav", halting, RATE)
+    settings = replace(simulator.settings, longest_silence_seconds=0.3)
+    changed = replace(simulator, patterns=[[[Turn(1, 21, "x")]]], settings=settings)
+    samples, turns = changed.meeting(np.random.default_rng(0))
+    assert total_seconds(turns) == pytest.approx(20 * share, abs=0.5)
+    heard = [samples[round(turn.start * RATE) : round(turn.end * RATE)] for turn in turns]
+    assert sum(np.square(own).sum() for own in heard) == pytest.approx(np.square(samples).sum(), rel=1e-3)

@@ -24,6 +24,7 @@ simulate:
   max_speakers: 4
   call_share: null
   next_door_share: null
+  longest_silence_seconds: null
   longest_fade_seconds: null
   acoustics: &mild
     reverb_probability: 0.3
