@@ -68,7 +68,7 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--nj", type=bounded(int, 1, 1024), metavar="N", help="threads; the default is every core, up to 8"
     )
-    group.add_argument("--device", default="auto", help="auto, cpu or cuda:N")
+    group.add_argument("--device", default="auto", help="auto, cpu, cuda:N or mps")
 
 
 def load_model(args: argparse.Namespace) -> "Model":
