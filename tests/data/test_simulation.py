@@ -34,7 +34,7 @@ def simulator(tmp_path):
     for name, hertz in PITCHES.items():
         write_audio(tmp_path / f"{name}.wav", tone(hertz, 2), RATE)
         voices.append(Voice(name, [Utterance(name, name, tmp_path / f"{name}.wav", 0, 2)], RATE))
-    dry = ("simulate.acoustics.reverb_probability=0", "simulate.acoustics.noise_probability=0")
+    dry = [f"simulate.acoustics.{effect}_probability=0" for effect in ("reverb", "noise", "low_pass")]
     return Simulator(
         voices,
         [],
@@ -123,6 +123,7 @@ def test_noise_and_level_are_as_set():
     settings = replace(
         config_of("demo").simulate.acoustics,
         noise_probability=1,
+        low_pass_probability=None,
         snr_db=Range(10, 10),
         level_dbfs=Range(-40, -40),
     )

@@ -81,7 +81,7 @@ def test_every_setting_is_packed(tmp_path):
 
 
 def test_the_yaml_has_the_values_that_older_models_ran_with():
-    settings = config_of("librispeech").diarize
+    settings = config_of("meetings").diarize
     assert (settings.analysis, settings.first_pass, settings.assignment) == (
         Analysis(),
         FirstPass(),

@@ -277,7 +277,7 @@ def test_altered_scores_are_compared_or_refused(tmp_path, monkeypatch, kind):
 
     def check(path):
         if second := _stored(path):
-            for pair in ((first, second), (second, second)):
+            for pair in (([first], [second]), ([second], [second])):
                 as_markdown(comparison_sections(compare(*pair)))
 
     @settings(max_examples=150)
