@@ -28,7 +28,7 @@ analysis:  # SOND trains on what this gives
 first_pass:
   segment_seconds: 1.0  # of solo speech, for the clusterer
   shortest_segment_seconds: 0.24
-  wccn: false  # cluster after WCCN; distances then vary between recordings, so the threshold should follow them
+  wccn: false  # cluster after WCCN; see diarize/clustering=centroid_wccn
   faint_speech_above: 0.2  # what is clustered in a recording without such segments
   # Somebody who never talks alone is added where more voices sound at once than there are clusters:
   hidden_voice_above: 0.7

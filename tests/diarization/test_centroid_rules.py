@@ -37,12 +37,6 @@ CASES = {
         2,
     ),
     "a short conversation keeps like voices apart": (SHORT_TALK, 2, {"shortness_power": 0}, 1),
-    "voices that hardly vary need not differ by much": (
-        segments(halves(40), 0.1),
-        1,
-        {"usual_neighbour_distance": 0.6},
-        2,
-    ),
     "a short monologue does not": (segments(halves(10), 0.36), 1, {"conversation_overlap_share": 0}, 2),
     "a rare tone of voice is nobody new after an hour": (
         segments(([0] * 47 + [1] * 3) * 21, 0.34),

@@ -14,6 +14,7 @@ from frametk import UserError, load, parts
 from frametk.diarization.clustering.base import build_clusterer
 from frametk.diarization.decoding import Decisions, SpeakerScores, similarities
 from frametk.diarization.evidence import Evidence, speech_segments
+from frametk.diarization.first_pass import SoloSpeech
 from frametk.diarization.local_speakers import LocalSpeakers
 from frametk.diarization.settings import Analysis, Assignment, FirstPass
 from frametk.frontend.signal import Signal
@@ -87,6 +88,15 @@ def test_the_yaml_has_the_values_that_older_models_ran_with():
         FirstPass(),
         Assignment(),
     )
+
+
+@pytest.mark.parametrize(("wccn", "expected"), [(False, [0.6, 0.8]), (True, [0.8321, 0.5547])])
+def test_the_clusterer_gets_embeddings_after_wccn_only_if_asked(wccn, expected):
+    matrix = np.diag([1.0, 0.5])
+    embeddings, voices = np.tile([3.0, 4.0], (100, 1)) @ matrix, np.tile([1.0, 0.0], (100, 1))
+    evidence = Evidence(embeddings, voices, FrameGrid(0.04, 0.02), 4.0, matrix)
+    segments = SoloSpeech(evidence, FirstPass(wccn=wccn)).segments
+    assert segments.embeddings == pytest.approx(np.tile(expected, (4, 1)), abs=1e-4)
 
 
 def test_the_number_of_threads_changes_no_turn(tmp_path):

@@ -13,7 +13,6 @@ from frametk.values import Between, Seconds, Share
 
 Number = Annotated[int, Between(1, 100_000)]
 Exponent = Annotated[float, Between(0, 10)]
-_HALF_TRUSTED_SEGMENTS = 10
 
 
 def _renumbered(clusters: np.ndarray) -> np.ndarray:
@@ -62,10 +61,6 @@ class CentroidClusterer(Clusterer):
     )
     alternation_weight: Exponent = 0.5  # speech that keeps running from one cluster into another is one voice
 
-    # A voice varies more in lively talk than in reading. With this, the threshold is for recordings whose
-    # neighbouring segments are this far apart, as a cosine distance, and is in proportion for others.
-    usual_neighbour_distance: Annotated[float, Between(0.01, 2)] | None = None
-
     # A short conversation gives a voice fewer chances to split, so its threshold falls with its length.
     short_seconds: Seconds = 100.0
     shortness_power: Exponent = 0.1
@@ -88,9 +83,6 @@ class CentroidClusterer(Clusterer):
         is_long = blocks[-1] > 0
         if not is_long:
             points = self._block(points, 0)
-        if usual := self.usual_neighbour_distance:
-            trust = count / (count + _HALF_TRUSTED_SEGMENTS)
-            threshold *= 1 + trust * (np.median(segments.neighbour_distances()) / usual - 1)
         if segments.overlap_share >= self.conversation_overlap_share:
             threshold *= min(1, points.seconds.sum() / self.short_seconds) ** self.shortness_power
 

@@ -1,6 +1,6 @@
 defaults:
   - diarization
-  - override diarize/clustering: centroid_relative
+  - override diarize/clustering: centroid_wccn
   - _self_
 
 corpus:
