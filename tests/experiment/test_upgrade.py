@@ -156,13 +156,11 @@ def test_an_experiment_of_the_release_is_done_and_decodes_the_same(released, tmp
     states = [
         line.split(maxsplit=2)[2] for line in frametk("status", *moved, cwd=recipe).out.splitlines()[1:]
     ]
-    rescored = name != "speaker"  # since the others' report.html held audio
-    assert [state for state in states if state != "done"] == [
-        "stale (the code of step score changed)"
-    ] * rescored
+    # Stage 9 now writes tables too, and its report.html holds no audio.
+    assert [state for state in states if state != "done"] == ["stale (the code of step score changed)"]
     run_sh(recipe, *moved)
-    assert [new.name[:5] for new in set(recipe.glob("store/[!.]*")) - folders] == ["score"] * rescored
-    assert len(states) == len(folders) and (recipe / "exp/default/superseded").exists() == rescored
+    assert [new.name[:5] for new in set(recipe.glob("store/[!.]*")) - folders] == ["score"]
+    assert len(states) == len(folders) and (recipe / "exp/default/superseded").exists()
     for step in ("decode", "score", "pack"):
         shutil.rmtree((recipe / "exp/default/stages" / step).resolve())
     run_through(frametk, recipe, (8, 9, 10), "runtime.jobs=1")
