@@ -67,7 +67,7 @@ def open_model(
             raise
         say(
             f"Cannot fetch the 'pretrained' model from the Hugging Face hub ({error.reason}), so 'builtin' runs, "
-            "which makes about three times as many errors on real conversations."
+            "which makes about 1.4 times as many errors on real conversations."
         )
         return _open_path("builtin", BUILTIN, device, trust_code)
     assembled = files.assemble(device)

@@ -1,4 +1,4 @@
-"""The ready model `pretrained`: segmentation-3.0, CAM++ and `builtin`'s detector, without SOND.
+"""The ready model `pretrained`: segmentation-3.0, CAM++ and a small detector of our own, without SOND.
 
 docs/models.md says how its settings were chosen.
 """
@@ -31,7 +31,7 @@ _DECISIONS = Decisions(
 )
 
 
-def assemble(detector_file: Path, embedder_file: Path, builtin: Path, device: torch.device) -> PackedModel:
+def assemble(detector_file: Path, embedder_file: Path, second: Path, device: torch.device) -> PackedModel:
     extractor = FeatureExtractor(waveform_at(16000))
     with torch.random.fork_rng(devices=[]):
         spec = {"_target_": "segmentation", "repository": SEGMENTATION.repository}
@@ -40,6 +40,7 @@ def assemble(detector_file: Path, embedder_file: Path, builtin: Path, device: to
     detector = Classifier(
         place(network, device).eval(), extractor, 10.0, list(OVERLAP_LABELS), False, True, overlap_seconds=2.5
     )
+    ours = Classifier.load(second / "frames", FeatureExtractor.load(second), device, trust_code=False)
     diarizer = Diarizer(
         detector,
         OnnxEmbedder(embedder_file, None, device),
@@ -50,7 +51,7 @@ def assemble(detector_file: Path, embedder_file: Path, builtin: Path, device: to
         # A segment's frames share one embedding, so they show nothing of how a voice varies.
         analysis=Analysis(wccn=False, local_speakers=True),
         assignment=Assignment(ridge=0.5),
-        second_detector=SecondDetector(PackedModel.load(builtin, device).classifier, [0.15, 0.4, 0.4]),
+        second_detector=SecondDetector(ours, [0.15, 0.4, 0.4]),
     )
     rules = {
         "speech": Rule(threshold=_DECISIONS.speech_threshold),

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 BUILTIN = Path(__file__).with_name("builtin")
 EMBEDDER_VARIABLE = "FRAMETK_EMBEDDER"
+_SECOND_DETECTOR = Path(__file__).with_name("second_detector")
 _RECIPE = Path(__file__).with_name("pretrained.py")
 
 
@@ -40,13 +41,16 @@ class PretrainedFiles(NamedTuple):
     def digest(self) -> str:
         """Of the weights, and of the settings that go with them."""
         return hashlib.sha256(
-            b"".join(file.read_bytes() for file in (*self, BUILTIN / "model.json", _RECIPE))
+            b"".join(
+                file.read_bytes()
+                for file in (*self, _SECOND_DETECTOR / "frames/weights.safetensors", _RECIPE)
+            )
         ).hexdigest()
 
     def assemble(self, device: "torch.device") -> "PackedModel":
         from frametk.packing.pretrained import assemble
 
-        return assemble(self.detector, self.embedder, BUILTIN, device)
+        return assemble(self.detector, self.embedder, _SECOND_DETECTOR, device)
 
 
 def _local_embedder(given: str | os.PathLike[str] | None = None) -> Path | None:

@@ -31,16 +31,27 @@ def embedder(tmp_path_factory):
     return tiny_onnx_embedder(tmp_path_factory.mktemp("embedder") / "tiny.onnx")
 
 
-def test_builtin_is_small():
-    assert sum(file.stat().st_size for file in ready.BUILTIN.rglob("*") if file.is_file()) < 8_000_000
+def test_the_weights_in_the_package_are_small():
+    assert (
+        sum(file.stat().st_size for file in ready.BUILTIN.parent.glob("*/**/*") if file.suffix != ".pyc")
+        < 8_000_000
+    )
 
 
 @needs_data
 @pytest.mark.parametrize(
-    ("folder", "count", "expected"), [("conversations/dev", 2, 40.68), ("meetings/dev", 4, 7.62)]
+    ("folder", "count", "expected"), [("conversations/dev", 2, 9.24), ("meetings/dev", 4, 7.62)]
 )
 def test_builtin_keeps_its_der(folder, count, expected):
     assert der(frametk.load("builtin"), folder, count)["der"] == pytest.approx(expected, abs=0.3)
+
+
+@needs_data
+@pytest.mark.parametrize(("rate", "gain"), [(44100, 1.0), (RATE, 0.05)])
+def test_builtin_gives_nearly_the_same_turns_for_a_resampled_or_a_quiet_copy(rate, gain):
+    model, file = frametk.load("builtin"), find_audio(DATA / "meetings/dev")[0]
+    original, copy = model.diarize(file).turns, model.diarize(gain * read_audio(file, rate), rate).turns
+    assert score_diarization({"": original}, {"": copy})["overall"]["der"] < 1
 
 
 @needs_data
