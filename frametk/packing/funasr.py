@@ -266,7 +266,8 @@ def import_funasr(source: Path, folder: Path) -> None:
     network, unused = _network(spec, shape, weights, settings.path)
     speaker, more = _network(speaker_spec, shape, speaker_weights, speaker_settings.path)
 
-    model = PackedModel.load(BUILTIN, torch.device("cpu"))
+    builtin = PackedModel.load(BUILTIN, torch.device("cpu"))
+    model = PackedModel(builtin.classifier, builtin.decoder)  # without what was measured for its embedder
     sizes = spec["max_speakers"], spec["max_overlap"]
     model.diarizer = Diarizer(
         model.classifier,
