@@ -39,7 +39,7 @@ GRIDS = {
         "least_speaker_seconds": [6, 3, 9],
     },
     "spectral": {"least_neighbours": [6, 3, 4, 9]},
-    "vbx": {"fa": [0.15, 0.08, 0.3], "loop_probability": [0.8, 0.4]},
+    "vbx": {"fa": [0.3, 0.08, 0.15], "loop_probability": [0.4, 0.8]},
 }
 
 

@@ -64,11 +64,11 @@ def estimates(
 class VbxClusterer(Clusterer):
     """The threshold is Fb, the cost of a speaker. The PLDA comes from the recording, whatever the embedder."""
 
-    threshold = 1.1
+    threshold = 1.75
     thresholds = tuple(np.geomspace(0.275, 4.4, 13).round(2).tolist())
 
-    fa: Annotated[float, Between(1e-3, 1000)] = 0.15
-    loop_probability: Annotated[float, Between(0, 0.9999)] = 0.8
+    fa: Annotated[float, Between(1e-3, 1000)] = 0.3
+    loop_probability: Annotated[float, Between(0, 0.9999)] = 0.4
     long_seconds: Seconds = 150.0
     iterations: Count = 30
     seconds_per_first_cluster: Seconds = 5.0
