@@ -37,7 +37,7 @@ def _telephone(speech: np.ndarray, rate: int) -> tuple[np.ndarray, bool]:
 
 
 def profile_of(embedder: Embedder, utterances: Iterable[np.ndarray]) -> Profile:
-    sums, is_narrowband = np.zeros((2, embedder.size)), True
+    sums, is_narrowband = np.zeros((2, embedder.size), np.float32), True
     for speech in utterances:
         narrowed, was_narrow = _telephone(speech, embedder.extractor.sample_rate)
         sums += [len(speech) * embed_speech(embedder, own) for own in (speech, narrowed)]
