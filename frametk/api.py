@@ -19,7 +19,7 @@ from frametk.diarization.clustering.switching import with_clusterer
 from frametk.diarization.hearing import described, hear_channels, hear_mix
 from frametk.diarization.live import SpeakerStream
 from frametk.diarization.naming import linked, with_enrolled_names
-from frametk.diarization.pipeline import Diarizer, Given
+from frametk.diarization.pipeline import Diarizer, Given, checked_count
 from frametk.diarization.result import Diarization, Frames
 from frametk.errors import UserError
 from frametk.formats.transcripts import Transcript, as_cues
@@ -142,10 +142,8 @@ class Model:
         """Who spoke when. The turns of `first_pass` replace the clustering, and those of `speech` the detector's."""
         if sum(each is not None for each in (num_speakers, max_speakers, first_pass)) > 1:
             raise UserError("Give at most one of num_speakers, max_speakers and first_pass.")
-        for count in (num_speakers, max_speakers):
-            if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
-                raise UserError(f"A number of speakers must be a whole number from 1; got {count!r}.")
-        given = Given(_turns(speech), _turns(first_pass), num_speakers, max_speakers)
+        counts = checked_count(num_speakers), checked_count(max_speakers)
+        given = Given(_turns(speech), _turns(first_pass), *counts)
         if channel_speakers and (given != Given() or channel or clustering):
             raise UserError("With a person on each channel, give no channel, count, turns or clustering.")
         if clustering and first_pass is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from frametk.diarization.live_speakers import LiveSpeakers
-from frametk.diarization.pipeline import Diarizer
+from frametk.diarization.pipeline import Diarizer, checked_count
 from frametk.errors import UserError
 from frametk.frontend.live_audio import LiveChannels, LiveLevel, as_piece
 from frametk.frontend.signal import Signal
@@ -35,10 +35,7 @@ class SpeakerStream:
         max_speakers: int | None,
     ) -> None:
         self.latency_seconds = checked(latency_seconds, Annotated[float, Between(0.5, 30)], "latency_seconds")
-        if max_speakers is not None and not (
-            isinstance(max_speakers, int | np.integer) and max_speakers >= 1
-        ):
-            raise UserError(f"A number of speakers must be a whole number from 1; got {max_speakers!r}.")
+        max_speakers = checked_count(max_speakers)
         self._rate, self._channel = checked_rate(sample_rate), channel
         self._speakers = LiveSpeakers(diarizer, max_speakers)
         # WCCN is estimated from all that is remembered, not from one window.

@@ -19,9 +19,16 @@ from frametk.diarization.profiles import profiles_from
 from frametk.diarization.settings import Analysis, Assignment, FirstPass
 from frametk.diarization.sond.model import SondModel
 from frametk.diarization.wccn import whiten, whitener
+from frametk.errors import UserError
 from frametk.frontend.signal import Signal
 from frametk.speaker.embedder import Embedder
 from frametk.timeline import FrameGrid, Turn
+
+
+def checked_count(speakers: int | None) -> int | None:
+    if speakers is not None and not (isinstance(speakers, int | np.integer) and speakers >= 1):
+        raise UserError(f"A number of speakers must be a whole number from 1; got {speakers!r}.")
+    return speakers
 
 
 @dataclass(frozen=True)
