@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from frametk.audio.refusals import cut_short
+from frametk.audio.refusals import cut_short, unreadable
 
+HEAD_BYTES = 64  # which tell a file's format
 _SLACK_BYTES = 64  # some writers count a header twice
 _STREAMED_SIZES = (range(0x7F000000, 0x80001000), range(0xFF000000, 1 << 32), range(2**63 - 256, 2**64))
+_MOST_HEADER_BYTES = 1 << 14  # a larger file without samples is damaged, not empty
 _SEARCH_BYTES = 1 << 16
 _MOST_CHUNKS = 100_000
 _LONGEST_OGG_PAGE = 65307
@@ -29,9 +31,11 @@ class Part(NamedTuple):
     end: int
     for_libsndfile: bool = False
     stated_samples: int = 0  # the least that decoding must give, where the size in bytes cannot tell
-    is_unfinished: bool = False  # a WAV file whose recorder never wrote how long it had become
+    is_unfinished: bool = False  # its recorder never wrote how long it had become
 
     def require_samples(self, samples: int, channels: int, path: Path) -> None:
+        if not samples and self.end - self.start > _MOST_HEADER_BYTES:
+            raise unreadable(path, "no sound can be decoded")
         # Some SPHERE corpora state the samples of all channels together.
         if samples < self.stated_samples != samples * channels:
             raise cut_short(path)
@@ -181,9 +185,9 @@ def _mp4(file: Bytes, start: int) -> Part:
     for _ in range(_MOST_CHUNKS):
         size, name, long_size = struct.unpack(">I4sQ", file.at(place, 16).ljust(16, b"\0"))
         size, has_index = long_size if size == 1 else size, has_index or name == b"sidx"
-        if size < 8 or (
-            name == b"moof" and not has_index
-        ):  # such fragments are a stream, of no stated length
+        if name == b"moof" and not has_index:  # such fragments are a stream, of no stated length
+            return Part(start, file.size, is_unfinished=True)
+        if size < 8:
             break
         if name == b"ftyp" and has_movie:
             return Part(start, place)
@@ -227,11 +231,11 @@ _XING = re.compile(
 
 def _mp3(file: Bytes, start: int) -> Part:
     """One whose first frame is a Xing tag, which counts its frames and bytes."""
-    tag = _XING.match(head := file.at(start, 64))
+    tag = _XING.match(head := file.at(start, HEAD_BYTES))
     assert tag
     frames, size = struct.unpack(">II", tag[1])
     end = start + size + 128 * (file.at(start + size, 3) == b"TAG")
-    following = file.at(after := _after_id3(file, end), 64)
+    following = file.at(after := _after_id3(file, end), HEAD_BYTES)
     is_joined = size and (
         _XING.match(following) or (after > end and (following[:1] == b"\xff" or after > file.size))
     )
@@ -259,6 +263,11 @@ _FORMATS: dict[bytes, Callable[[Bytes, int], Part]] = {
 }
 
 
+def has_signature(head: bytes) -> bool:
+    """Whether a file's first `HEAD_BYTES` show a known format, as raw samples do not."""
+    return any(re.match(magic, head, re.DOTALL) for magic in (*_FORMATS, rb"ID3[\x02-\x04]\0"))
+
+
 def _after_id3(file: Bytes, place: int) -> int:
     while len(tag := file.at(place, 10)) == 10 and tag.startswith(b"ID3"):
         place += 10 + sum(byte << 7 * power for power, byte in enumerate(reversed(tag[6:])))
@@ -270,7 +279,7 @@ def parts_of(path: Path) -> list[Part]:
     parts: list[Part] = []
     with Bytes(path) as file:
         while not parts or parts[-1].end < file.size:
-            head = file.at(start := _after_id3(file, parts[-1].end if parts else 0), 64)
+            head = file.at(start := _after_id3(file, parts[-1].end if parts else 0), HEAD_BYTES)
             if start > file.size:
                 raise cut_short(file.path)
             survey = next((own for magic, own in _FORMATS.items() if re.match(magic, head, re.DOTALL)), None)

@@ -27,6 +27,7 @@ _BLOCK_SAMPLES = 1 << 17
 _MOST_BAD_PACKETS = 10  # in a row, or in each thousand
 _JITTER_SECONDS = 0.1  # a timestamp that is early or late by less is no gap
 _REWIND_SECONDS = 1.0  # a clock that goes back by more has started again
+_INDEX_SLACK_SECONDS = 0.5
 # A broadcast's clock is reset between programmes. FFmpeg's own player draws the line here too.
 _BROADCASTS, _CLOCK_RESET_SECONDS = ("mpeg", "mpegts"), 10.0
 # All gaps together may last an hour, and ten times the sound before them.
@@ -131,10 +132,29 @@ class FfmpegDecoder:
                 other.discard = Discard.all
         return track
 
+    def _stated_end(self, stream: av.AudioStream) -> float:
+        """In seconds, or 0. MP4 states the exact length, short of the encoder's padding."""
+        ticks = (stream.start_time or 0) + (stream.duration or 0)
+        return ticks * float(stream.time_base or 0) if self.format.startswith("mov") else 0.0
+
+    def _packets(self, container: InputContainer, stream: av.AudioStream) -> Iterator[av.Packet]:
+        """At a damaged entry of an MP4's index, FFmpeg stops without a word."""
+        ticks = 0
+        for packet in container.demux(stream):
+            yield packet
+            if not packet.size and packet.dts is None:  # the end. Past it, PyAV fails if a track began midway
+                break
+            ticks = max(ticks, (packet.pts or 0) + (packet.duration or 0))
+        reached, end = ticks * float(stream.time_base or 0), self._stated_end(stream)
+        if end - reached > _INDEX_SLACK_SECONDS and not self._part.is_unfinished:
+            raise unreadable(
+                self._path, f"its index leads to {reached:,.1f} s of the {end:,.1f} s that it states"
+            )
+
     def _decoded(self, container: InputContainer, stream: av.AudioStream) -> Iterator[_Frame]:
         """A few bad packets are passed over, as players do. The tag between two joined MP3 files is one."""
         good = bad = in_a_row = 0
-        for packet in container.demux(stream):
+        for packet in self._packets(container, stream):
             try:
                 frames = packet.decode()
             except av.FFmpegError:
@@ -156,11 +176,8 @@ class FfmpegDecoder:
 
     def _timed(self, container: InputContainer, stream: av.AudioStream) -> Iterator[tuple[int, np.ndarray]]:
         """The frames, with silence where a player has none to play. Time 0 is where the first track starts."""
-        time_base = float(stream.time_base or 0)
-        start = (stream.start_time or 0) * time_base
+        start, end = (stream.start_time or 0) * float(stream.time_base or 0), self._stated_end(stream)
         late = 0.0 if container.start_time is None else start - container.start_time / av.time_base
-        # MP4 states the exact length, short of the encoder's padding.
-        end = start + (stream.duration or 0) * time_base if self.format.startswith("mov") else 0.0
         clock = start  # the timestamp that the next frame should have
         sound = gaps = 0.0
         for frame, following in pairwise(chain(self._decoded(container, stream), [None])):

@@ -53,6 +53,8 @@ class AudioFile:
 
     def __init__(self, path: Path) -> None:
         if not os.path.isfile(path):  # noqa: PTH113, since Path raises for a name that is too long
+            if os.path.exists(path):  # noqa: PTH110
+                raise UserError(f"{path} is not a file. Save the audio as one, or pipe it into --stream.")
             raise UserError(f"{path} does not exist. Check the path.")
         self.path, status = path, path.stat()
         try:

@@ -9,16 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 import soundfile
 
-from frametk.audio import check_layout, is_streamed_size
+from frametk.audio import check_layout
+from frametk.audio.containers import HEAD_BYTES, has_signature, is_streamed_size
 from frametk.errors import UserError
 from frametk.formats.pcm_layout import ENCODINGS, Layout
 
 _READ_BYTES = 1 << 16
 _LONGEST_HEADER_BYTES = 1 << 20
-_OTHER_FILES = re.compile(
-    rb"fLaC|OggS|ID3[\x02-\x04]\0|FORM|RIF[FX]|RF64|riff|caff|\.snd|NIST_1A|\x1aE\xdf\xa3|....ftyp", re.DOTALL
-)
-_CONVERT = "Convert it, as with: ffmpeg -i INPUT -f wav - | frametk detect MODEL --stream"
+_CONVERT = "Pipe it through: ffmpeg -i INPUT -f wav -"
 
 
 class PcmStream:
@@ -27,8 +25,10 @@ class PcmStream:
         self._source, self._name = source, name
         self._unused, self._left = source.read(12), math.inf
         self.has_header = self._unused[:4] == b"RIFF" and self._unused[8:] == b"WAVE"
-        if not self.has_header and _OTHER_FILES.match(self._unused):
-            raise UserError(f"{name} is neither raw samples nor a plain WAV file. {_CONVERT}")
+        if not self.has_header:
+            self._unused += source.read(HEAD_BYTES - 12)
+            if has_signature(self._unused):
+                raise UserError(f"{name} is neither raw samples nor a plain WAV file. {_CONVERT}")
         self.layout = self._read_header() if self.has_header else raw_layout
         check_layout(name, self.layout.sample_rate, self.layout.channels)
 

@@ -291,17 +291,55 @@ def test_what_cannot_be_heard_is_named(tmp_path, monkeypatch, capfd, make, reaso
     assert capfd.readouterr().err == ""
 
 
-@pytest.mark.parametrize("kind", STATING)
-def test_a_file_with_altered_bytes_is_read_or_refused(tmp_path, kind):
-    content, random = np.frombuffer(STATING[kind](), np.uint8), np.random.default_rng(0)
-    for number in range(12):
+def with_number(content, box, offset, number):
+    place = content.rindex(box) + offset
+    return content[:place] + number.to_bytes(4) + content[place + 4 :]
+
+
+@pytest.mark.parametrize("video", [False, True])
+@pytest.mark.parametrize(
+    ("box", "offset", "number"),
+    [(b"stsz", 12, 47), (b"stsz", 200, 2**30), (b"stsc", 20, 2), (b"stco", 8, 0), (b"elst", 16, 66_560)],
+)
+def test_an_mp4_whose_index_is_damaged_is_not_read_in_part(tmp_path, video, box, offset, number):
+    with pytest.raises(UserError, match="its index leads to"):
+        audio_info(saved(tmp_path, with_number(media("mp4", "aac", video=video), box, offset, number)))
+
+
+def test_an_mp4_may_end_with_a_gap_or_within_a_fragment(tmp_path):
+    content = media("mp4", "aac", moved=lambda time: 4 * (time > 5.9))
+    assert delay(read_audio(saved(tmp_path, content), RATE), 5) == 0
+    content = media("mp4", "aac", movflags="empty_moov", frag_duration="3000000")
+    assert audio_info(saved(tmp_path, content[: len(content) * 2 // 3])).seconds == pytest.approx(4, abs=0.2)
+
+
+def test_a_damaged_header_does_not_pass_for_an_empty_recording(tmp_path):
+    with pytest.raises(UserError, match="no sound can be decoded"):
+        audio_info(saved(tmp_path, with_number(plain("AIFF"), b"SSND", 8, 2**24)))
+    assert audio_info(saved(tmp_path, plain("CAF", SOUND[:0]))).seconds == 0
+
+
+FUZZED = STATING | {
+    container: lambda own=(container, codec): media(*own, rate=44100)
+    for container, codec in (("flv", "aac"), ("asf", "wmav2"), ("mpegts", "mp2"), ("adts", "aac"))
+}
+
+
+@pytest.mark.parametrize("examples", [12, pytest.param(600, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", FUZZED)
+def test_a_file_with_altered_bytes_is_read_or_refused(tmp_path, kind, examples):
+    """Near its start or end, where the headers and indexes lie."""
+    content, random = np.frombuffer(FUZZED[kind](), np.uint8), np.random.default_rng(0)
+    for number in range(examples):
         altered = content.copy()
-        places = random.integers(2 ** (4 + number // 2), size=3)
+        places = random.integers(2 ** (4 + number % 12 * 10 // 12), size=3)
         altered[places if number % 3 else -places] = random.integers(256, size=3)
+        path = saved(tmp_path, altered.tobytes(), f"{number}.wav")
         try:
-            assert audio_info(saved(tmp_path, altered.tobytes(), f"{number}.wav")).seconds < 3700
+            assert 0 < audio_info(path).seconds < 3700
         except UserError as error:
-            assert f"{number}.wav" in str(error)
+            assert path.name in str(error)
+        path.unlink()
 
 
 def test_a_long_compressed_file_is_not_kept_in_memory(tmp_path):
