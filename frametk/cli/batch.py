@@ -15,7 +15,7 @@ from frametk.cli.inputs import Batch, Input
 from frametk.cli.output import ResultFolder
 from frametk.cli.results import Result
 from frametk.errors import UserError
-from frametk.formats.ledger import add_to_history, id_of, labels_digest
+from frametk.formats.ledger import add_to_history, id_of
 from frametk.progress import say, track
 
 Given = dict[str, Any]  # what the user knows about one recording, as keyword arguments
@@ -52,20 +52,15 @@ def _company(ready: Sequence[tuple[Input, Given]]) -> str:
     return _digest(sorted((each.place, each.state.content, _digest(given)) for each, given in ready))
 
 
-def _remember(result: Result) -> str:
-    if not result.turns:
-        return ""
-    add_to_history(digest := labels_digest(result.turns))
-    return digest
-
-
 def _write(batch: Batch, task: Task, args: argparse.Namespace) -> None:
     inputs, ready = batch.inputs(), list[tuple[Input, Given]]()
     output = ResultFolder(args.output, args.overwrite, task.suffixes, args.channel)
     for each in inputs:  # so that whatever is in the way is known now, and not hours later
         with batch.attempt(each.audio):
             given = task.given(id_of(output.target(each).place))
-            ready.append((each, given if task.join and each.state else {}))  # `state` reads the file
+            if task.join:
+                _ = each.state  # reads the file, so that an unreadable one is left out of the company
+            ready.append((each, given if task.join else {}))  # otherwise read again later, to spare memory
     if not ready:
         return
     fingerprint, run = task.load()
@@ -92,7 +87,7 @@ def _write(batch: Batch, task: Task, args: argparse.Namespace) -> None:
                     with output.locked():
                         target = output.target(each)  # another command may have taken a name meanwhile
                         contents = result.contents(id_of(target.place))
-                        output.write(each, target, contents, settings, _remember(result))
+                        output.write(each, target, contents, settings, add_to_history(result.turns))
                     written += 1
                 if target.names[0] != each.stem + task.suffixes[0]:
                     renamed.append(f"{each.audio} is {args.output / target.names[0]}")
@@ -133,7 +128,7 @@ def _print(batch: Batch, task: Task, args: argparse.Namespace) -> None:
             with batch.attempt(each.audio):
                 result = joined[each.audio] if task.join else run(each.audio, given)
                 content = result.contents(id_of(each.place))[0]
-                if not _remember(result):
+                if not add_to_history(result.turns):
                     say(f"Found no {args.finds} in {each.audio}")
             printed.write(content)
             printed.flush()

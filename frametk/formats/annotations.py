@@ -3,7 +3,6 @@
 Each reader and writer but RTTM's is imported when it is needed, so that scoring RTTM starts quickly.
 """
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from frametk.formats.event_json import event_json_text, is_event_json, is_transc
 from frametk.formats.ledger import Ledger, id_of
 from frametk.formats.limits import check_speaker_count, sorted_turns
 from frametk.formats.rttm import described_id, read_rttm, rttm_text
-from frametk.formats.text import Kind, as_field
+from frametk.formats.text import Kind, as_field, ascii_start
 from frametk.timeline import Turn, merge_turns
 
 SUFFIXES = {  # of the formats that are written
@@ -36,20 +35,14 @@ _ROUNDING_SECONDS = 0.0011
 _USUAL_SAMPLE_RATE = 44_100
 _PROSE_STEM = re.compile(r"readme|licen[cs]e|copying|credits|changelog|notes?", re.IGNORECASE)
 _RTTM_START = re.compile(
-    rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?(\s*[;#][^\r\n]*[\r\n])*\s*"  # a byte order mark, comments
-    rb"(SPEAKER|SPKR-INFO)([ \t]+\S+){2}[ \t]+(<NA>|[-.\d])",
-    re.IGNORECASE,
+    rb"([;#][^\r\n]*+\s*+)*+(SPEAKER|SPKR-INFO)([ \t]+\S+){2}[ \t]+(<NA>|[-.\d])", re.IGNORECASE
 )
 
 
 def is_rttm(path: Path) -> bool:
-    """RTTM files often lack their extension, so the first line counts too."""
-    if path.suffix.lower() == ".rttm" or path.name.lower() == "rttm":
-        return True
-    if not (path.is_file() and os.access(path, os.R_OK)):  # looking into a pipe would use it up
-        return False
-    with path.open("rb") as file:
-        return bool(_RTTM_START.match(file.read(4096).replace(b"\0", b"")))  # UTF-16 pads ASCII with zeros
+    """RTTM files often lack their extension, so the first line after any comments counts too."""
+    is_named = path.suffix.lower() == ".rttm" or path.name.lower() == "rttm"
+    return is_named or (path.suffix.lower() != ".ctm" and bool(_RTTM_START.match(ascii_start(path))))
 
 
 def _is_prose(path: Path) -> bool:
@@ -99,6 +92,7 @@ def read_annotation_file(
             from frametk.formats.ctm import read_ctm
 
             found = read_ctm(path, encoding, time_unit, sample_rate)
+        # Under an unknown suffix, speakers are most likely in an RTTM, and events in a table.
         case suffix if suffix in _TABLE_SUFFIXES or (kind != "speakers" and suffix != ".rttm"):
             from frametk.formats.label_table import read_label_table
 

@@ -60,7 +60,7 @@ def read_cmvn(path: Path) -> np.ndarray:
         is_matrix = len(statistics) == 2 and statistics.size > 2 and np.isfinite(statistics).all()
         if not (is_matrix and statistics[0, -1] > 0 == statistics[1, -1]):
             raise ValueError("two rows of numbers must end with the frame count and with 0")
-        if not np.isfinite(np.array(mean_and_scale(statistics), np.float32)).all():
+        if not np.isfinite((statistics / statistics[0, -1]).astype(np.float32)).all():
             raise ValueError("its means are too large for any features")
     except (ValueError, struct.error) as error:
         raise UserError(

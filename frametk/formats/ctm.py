@@ -5,7 +5,7 @@ from pathlib import Path
 
 from frametk.errors import UserError
 from frametk.formats.limits import by_recording
-from frametk.formats.text import distinct_fields, numbered_lines, parse_span, units_per_second
+from frametk.formats.text import COMMENTS, distinct_fields, numbered_lines, parse_span, units_per_second
 from frametk.timeline import Turn
 
 
@@ -18,7 +18,7 @@ def _is_confidence(field: str) -> bool:
 
 
 def ctm_entries(path: Path, encoding: str | None, per_second: float) -> Iterator[tuple[str, str, Turn]]:
-    for place, line in numbered_lines(path, encoding, comments=(";", "#")):
+    for place, line in numbered_lines(path, encoding, COMMENTS):
         fields = line.split()
         if len(fields) < 5 or (len(fields) > 5 and not _is_confidence(fields[5])):
             raise UserError(
@@ -39,6 +39,10 @@ def read_ctm(
 def ctm_text(path: Path, turns: Mapping[str, Sequence[Turn]]) -> str:
     lines = []
     for recording, name in sorted(distinct_fields(turns, path).items()):
+        if name.startswith(COMMENTS):
+            raise UserError(
+                f"{path}: a line that starts with '{name}' would be a comment. Rename the recording."
+            )
         labels = distinct_fields((turn.label for turn in turns[recording]), path)
         for start, end, label in sorted(turns[recording]):
             lines.append(f"{name} 1 {start:.6f} {end - start:.6f} {labels[label]}\n")

@@ -74,6 +74,7 @@ def _separator(head: Sequence[tuple[str, str]]) -> str:
 
 
 def _starts_with_header(rows: Sequence[Row]) -> bool:
+    """A sentence may hold "from" and "to" too, so between spaces a header is short."""
     return is_header(rows[0]) and len(rows[0].cells) < 6
 
 
@@ -248,10 +249,9 @@ def csv_text(turns: Mapping[str, Sequence[Turn]], confidences: Mapping[Turn, flo
         confidence = [f"{confidences[turn]:.4f}"] if confidences else []
         return [f"{turn.start:.6f}", f"{turn.end:.6f}", text_cell(turn.label), *confidence]
 
+    headings = [*Turn._fields] if confidences is None else [*Turn._fields, "confidence"]
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(
-        ["recording", *(headings := [*Turn._fields, *["confidence"] * (confidences is not None)])]
-    )
+    writer.writerow(["recording", *headings])
     for recording, own in sorted(turns.items()):
         rows = list(map(cells, sorted(own))) or [[""] * len(headings)]
         writer.writerows([text_cell(recording), *row] for row in rows)

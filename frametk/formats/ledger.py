@@ -10,7 +10,7 @@ import functools
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -110,12 +110,16 @@ def _history() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "frametk/labelled"
 
 
-def add_to_history(labels: str) -> None:
-    """So that labels are known again after they were printed, or copied without their ledger."""
+def add_to_history(turns: Sequence[Turn] | None) -> str:
+    """So that a model's labels are known again wherever they are copied. Gives their digest, or "" for none."""
+    if not turns:
+        return ""
+    digest = labels_digest(turns)
     with suppress(OSError, RuntimeError):  # a home folder that is read-only or absent must not cost a result
         _history().parent.mkdir(parents=True, exist_ok=True)
         with _history().open("ab") as file:
-            file.write(f"\n{labels}".encode())
+            file.write(f"\n{digest}".encode())
+    return digest
 
 
 class ModelLabels:

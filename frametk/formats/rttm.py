@@ -8,7 +8,7 @@ from pathlib import Path
 from frametk.errors import UserError
 from frametk.files import write_text
 from frametk.formats.limits import by_recording
-from frametk.formats.text import as_field, as_text, distinct_fields, numbered_lines, parse_span
+from frametk.formats.text import COMMENTS, as_field, as_text, distinct_fields, numbered_lines, parse_span
 from frametk.timeline import Turn
 
 _LAYOUT = "SPEAKER recording 1 onset duration <NA> <NA> speaker <NA> <NA>"
@@ -47,7 +47,7 @@ def _speaker_line(fields: list[str], place: str) -> tuple[str, ...]:
 
 
 def _entries(path: Path, encoding: str | None) -> Iterator[tuple[str, str, Turn]]:
-    for place, line in numbered_lines(path, encoding, comments=(";", "#")):
+    for place, line in numbered_lines(path, encoding, COMMENTS):
         fields = line.split()
         if fields[0].upper() != "SPEAKER":
             if _OTHER_TYPES.fullmatch(fields[0]):

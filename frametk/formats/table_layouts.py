@@ -126,8 +126,9 @@ def named_layout(header: Row, rows: Sequence[Row], kind: Kind | None, choice: st
 
     is_raven = "selection" in names or "fileoffset" in names
     file = find(_FILE)
-    if file is None:  # file names give their column away, whatever its heading
-        file = next((column for column in filled if is_audio(Path(rows[0].cell(column)))), None)
+    if file is None:  # file names give their column away, unless it is headed as the labels
+        unknown = (column for column in filled if names[column] not in (*_CLASS, *_SPEAKER, *_LABEL_LIKE))
+        file = next((column for column in unknown if is_audio(Path(rows[0].cell(column)))), None)
     left = [column for column in filled if column not in (start, end, file)]
     chosen = [column for column in left if choice and name_key(header.cells[column]) == name_key(choice)]
     label = chosen[0] if chosen else find(_SPEAKER + _CLASS if kind == "speakers" else _CLASS + _SPEAKER)

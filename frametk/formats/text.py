@@ -1,5 +1,6 @@
 """Text files as lines and fields. A `place` is the file and line that a message names."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -12,10 +13,14 @@ from frametk.errors import UserError
 
 # In a meeting a tier is a speaker. In event work an interval's text is its label.
 Kind = Literal["speakers", "events"]
+COMMENTS = (";", "#")  # what starts one in NIST's formats
 
 _READ_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 # A few names do not tell these apart, so they are detected only to be refused, and not garbled.
-_OTHER_ENCODINGS = ["cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "big5"]
+_OTHER_ENCODINGS = ["cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp1257", "iso8859-2", "cp850"]
+_OTHER_ENCODINGS += ["mac-roman", "cp874", "cp932", "euc-jp", "cp949", "big5"]
+# Turkish in cp1254 differs from cp1252 only where that has these Icelandic letters, which is too little to detect.
+_PERHAPS_TURKISH = re.compile("[ðýþÐÝÞ]")
 _TELLING_WORD = re.compile(rb"(?<!\S)[!-~]*+[\x80-\xff]\S*")
 _NAME_IT = "Save it as UTF-8, or name its encoding with --encoding, or corpus.encoding in a recipe."
 _LONGEST_SECONDS = 1e7  # about four months
@@ -33,11 +38,16 @@ def _detected_text(path: Path, data: bytes, glance: bool) -> str:
     candidates = _READ_ENCODINGS + _OTHER_ENCODINGS
     encoding = chardet.detect(sample, include_encodings=candidates, max_bytes=len(sample) + 1)["encoding"]
     if encoding is None:
-        raise UserError(f"{path} does not look like text. {_NAME_IT}")
+        raise UserError(
+            f"{path} does not look like text. Export a spreadsheet as CSV. Save other text as UTF-8."
+        )
     text = data.decode(encoding, "replace" if glance else "strict")
-    if glance or encoding.lower().startswith(("utf", "gb")) or text == data.decode("cp1252", "replace"):
+    is_western = text == data.decode("cp1252", "replace") and not _PERHAPS_TURKISH.search(text)
+    if glance or is_western or encoding.lower().startswith(("utf", "gb")):
         return text
-    raise UserError(f"{path} is in a national encoding, such as cp1251, cp932, cp949 or gb18030. {_NAME_IT}")
+    raise UserError(
+        f"{path} is in a national encoding, such as cp1250, cp1251, cp1254, cp932 or gb18030. {_NAME_IT}"
+    )
 
 
 def read_text(path: Path, encoding: str | None = None, glance: bool = False) -> str:
@@ -57,6 +67,14 @@ def read_text(path: Path, encoding: str | None = None, glance: bool = False) -> 
         raise UserError(f"'{encoding}' is not an encoding. Give one such as utf-8 or gb18030.") from error
     except UnicodeError as error:
         raise UserError(f"{path} is not {encoding or 'UTF-8'} text. {_NAME_IT}") from error
+
+
+def ascii_start(path: Path) -> bytes:
+    """Enough to tell a file's format by, in any encoding. Empty for a pipe, which looking into would use up."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return b""
+    with path.open("rb") as file:  # without a byte order mark, or the zeros with which UTF-16 pads ASCII
+        return file.read(4096).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").lstrip()
 
 
 def split_lines(text: str) -> list[str]:
@@ -90,7 +108,7 @@ def parse_seconds(text: str, place: object, per_second: float = 1.0) -> float:
     except ValueError:
         raise UserError(f"{place}: '{text[:40]}' is not a time. Write a number such as 12.5.") from None
     if 0 <= seconds <= _LONGEST_SECONDS:
-        return seconds
+        return abs(seconds)  # not -0.0
     if seconds > 0:
         raise UserError(f"{place}: the time {text[:40]} is later than any recording ends. Check its unit.")
     raise UserError(f"{place}: '{text}' is not a time. Write a number that is 0 or more.")
@@ -112,8 +130,11 @@ def parse_span(
 
 
 def composed(name: str) -> str:
-    """In Unicode's NFC, since macOS stores `é` in file names as a letter and an accent, and keyboards do not."""
-    return unicodedata.normalize("NFC", name)
+    """In Unicode's NFC, since macOS stores `é` in file names as a letter and an accent, and keyboards do not.
+
+    The no-break spaces that pasted text brings become plain ones.
+    """
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
 
 
 def as_field(name: str) -> str:

@@ -18,12 +18,8 @@ from frametk.formats.text import name_key, parse_seconds
 Transcript = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Cue]
 
 _SUFFIXES = (".json", ".ctm", ".vtt", ".srt")  # those with word times first, since Whisper writes several
-_LISTS = (
-    "segments",
-    "chunks",
-    "transcription",
-    "words",
-)  # of Whisper, transformers, whisper.cpp, OpenAI's API
+# The key under which Whisper, transformers, whisper.cpp and OpenAI's API list what was said.
+_LISTS = ("segments", "chunks", "transcription", "words")
 
 
 def _word(entry: Any, place: str) -> Word:
@@ -139,9 +135,9 @@ def transcripts_in(path: Path, encoding: str | None, for_one: bool) -> Callable[
         own = [path] if for_one and not path.is_dir() else files.get(key, [])
         if ctm or not own:
             raise UserError(f"{path} has no transcript of '{recording}'. Name each after its recording.")
-        first, *others = (
-            sorted(own, key=lambda file: _SUFFIXES.index(file.suffix.lower())) if own[1:] else own
-        )
+        if len(own) > 1:
+            own.sort(key=lambda file: _SUFFIXES.index(file.suffix.lower()))
+        first, *others = own
         if twins := [file for file in others if file.suffix.lower() == first.suffix.lower()]:
             raise UserError(f"{first} and {twins[0]} are both transcripts of '{recording}'. Move one away.")
         return read_transcript(first, encoding)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frametk.errors import UserError
 from frametk.files import walk_files, write_text
-from frametk.formats.text import as_field, distinct_fields, numbered_lines, parse_span
+from frametk.formats.text import COMMENTS, as_field, distinct_fields, numbered_lines, parse_span
 from frametk.timeline import Span, merge_spans
 
 _CHANNEL = re.compile(r"[12AB]|<?NA>?")  # after a name with spaces; a start of 0 is no channel
@@ -20,7 +20,7 @@ def read_uem(path: Path, encoding: str | None = None) -> dict[str, list[Span]]:
     """Each recording's regions, sorted and joined where they touch, from a file or a folder of .uem files."""
     files = filter(is_uem, walk_files(path)) if path.is_dir() else [path]
     regions: dict[str, list[Span]] = {}
-    for place, line in (line for file in files for line in numbered_lines(file, encoding, (";", "#"))):
+    for place, line in (line for file in files for line in numbered_lines(file, encoding, COMMENTS)):
         fields = line.split()
         if len(fields) < 4 or (len(fields) > 4 and not _CHANNEL.fullmatch(fields[-3])):
             raise UserError(

@@ -1,4 +1,4 @@
-"""Valid files, mutated: each of our parsers gives a valid result or a UserError, and never hangs."""
+"""Valid files, mutated: each parser gives a valid result or a UserError that names the file, and never hangs."""
 
 import copy
 import functools
@@ -16,6 +16,8 @@ from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
 from support import copy_recipe
 
 from frametk.cli.compare import _stored
+from frametk.cli.inputs import Input
+from frametk.cli.output import ResultFolder
 from frametk.data.arrays import open_array
 from frametk.data.corpus import Utterance
 from frametk.data.lists import read_utterances
@@ -26,6 +28,11 @@ from frametk.files import read_json, write_json
 from frametk.formats.annotations import is_annotation, read_annotations, write_annotation
 from frametk.formats.cmvn import mean_and_scale, read_cmvn
 from frametk.formats.eaf import eaf_text
+from frametk.formats.kaldi import read_segment_channels
+from frametk.formats.ledger import LEDGER, Ledger, Record
+from frametk.formats.pcm_layout import Layout
+from frametk.formats.pcm_stream import PcmStream
+from frametk.formats.transcripts import read_transcript
 from frametk.formats.uem import read_uem
 from frametk.report.comparison import compare, comparison_sections
 from frametk.report.render import as_markdown
@@ -80,7 +87,7 @@ def mutated(data, seed):
     return data
 
 
-def outcome(check, *arguments):
+def outcome(check, *arguments, named=""):
     """Whether the input was accepted. The limit is on processor time, so a busy machine does not reach it."""
 
     def hung(*_):
@@ -90,7 +97,8 @@ def outcome(check, *arguments):
     signal.setitimer(signal.ITIMER_VIRTUAL, 5)
     try:
         check(*arguments)
-    except UserError:
+    except UserError as error:
+        assert named in str(error)
         return False
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
@@ -103,6 +111,29 @@ def annotations(path, kind="events"):
     for turns in read_annotations(path, kind).values():
         assert turns == sorted(turns)
         assert all(0 <= start <= end <= 1e7 and label.encode() for start, end, label in turns)
+
+
+def transcript(path):
+    cues = read_transcript(path)
+    spans = [cue[:2] for cue in cues] + [word.span for cue in cues for word in cue.words if word.span]
+    assert all(cue.text.encode() for cue in cues) and all(0 <= start <= end <= 1e7 for start, end in spans)
+
+
+def ledger(path):
+    """Damaged lines are passed over, so that the files that they describe count as the user's."""
+    known = Ledger(path.parent)
+    for record in known.read_on():
+        assert (path.parent / record.name).is_relative_to(path.parent) and not known.unedited(record.name)
+    if not (known.latest and known.unnamed):
+        raise UserError(str(path))
+    ResultFolder(path.parent, False, [".rttm"], None).target(Input(path, "a"))
+
+
+def pcm(path):
+    with path.open("rb") as file:
+        audio = PcmStream(file, str(path), Layout(16000))
+        assert sum(block.size for block in audio) <= path.stat().st_size
+        audio.close()
 
 
 def uem(path):
@@ -118,6 +149,7 @@ def kaldi(path):
     for name, text in KALDI.items():
         if name != path.name:
             path.with_name(name).write_text(text)
+    assert all(channel > 0 for _, channel in read_segment_channels(path.with_name("segments")).values())
     for utterance in read_utterances(path.parent, None):
         assert utterance.audio.is_absolute()
         assert 0 <= utterance.start <= (math.inf if utterance.end is None else utterance.end)
@@ -131,7 +163,7 @@ def trials(path):
 
 KALDI = {
     "wav.scp": "r1 a.wav\nr2 '/b c.wav'\n",
-    "segments": "u1 r1 0 1.5\nu2 r2 2 -1\n",
+    "segments": "u1 r1 0 1.5 1\nu2 r2 2 -1\n",
     "utt2spk": "u1 a\nu2 b\n",
 }
 RTTM = "; note\nSPEAKER a 1 0.5 2 <NA> <NA> x <NA> <NA>\nSPEAKER a b 1 3 1.25 <NA> <NA> y z <NA> <NA>\n"
@@ -139,7 +171,21 @@ SHORT_GRID = '"ooTextFile"\n"TextGrid"\n0 9 <exists> 2\n'
 SHORT_GRID += '"IntervalTier" "x" 0 9 1\n1 2 "a ""b"""\n"TextTier" "y" 0 9 1\n3 "c"\n'
 FUNASR = "<Nnet>\n<AddShift> 2 2\n<LearnRateCoef> 0 [ -1 -2 ]\n<Rescale> 2 2\n<LearnRateCoef> 0 [ 0.5 2 ]\n</Nnet>\n"
 ARRAY = b"\x93NUMPY\x01\x00\x3c\x00{'descr': '<f2', 'fortran_order': False, 'shape': (2, 3), }\n" + bytes(12)
+WORDS = '"words": [{"word": " Hi,", "start": 0.5, "end": 1}, {"word": " 42"}, {"word": " é", "start": 2, "end": 3}]'
+TRANSCRIPTS = {
+    "whisper.json": f'{{"segments": [{{"start": 0.5, "end": 3, "text": " Hi, 42 é", {WORDS}}}]}}',
+    "api.json": f'{{"text": "Hi, 42 é", {WORDS}}}',
+    "chunks.json": '{"chunks": [{"text": " a b", "timestamp": [0.5, 2]}, {"text": " c", "timestamp": [2, null]}]}',
+    "cpp.json": '{"transcription": [{"text": " a", "offsets": {"from": 500, "to": 2000}}]}',
+    "words.ctm": "a 1 0.5 0.25 Hi. 0.9\na 1 1 2 there\n",
+    "a.srt": "1\n00:00:00,500 --> 00:00:01,900\n<i>Hi</i>\n\n2\n0:00:02.3 --> 0:00:03.5\n{\\an8}42\n",
+    "a.vtt": "WEBVTT\n\nNOTE a\n\none\n00:00.500 --> 00:01.900 align:start\n<v Bo>a &amp;<00:01.000><c.x> b</c>\n",
+}
+WAV = struct.pack("<4sI8sI2H2I2H4sI", b"RIFF", 76, b"WAVEfmt ", 16, 1, 2, 8000, 32000, 4, 16, b"data", 40)
 FILES = {
+    **{name: (text, transcript) for name, text in TRANSCRIPTS.items()},
+    LEDGER: (b"0" * 64 + Record("a.rttm", "1" * 64, "2", place="a", stem="a", audio="/a").line(), ledger),
+    "a.wav": (WAV + bytes(40), pcm),
     "a.rttm": (RTTM, functools.partial(annotations, kind="speakers")),
     "a.uem": ("a 1 0 10.5\nb c 1 2 3\n", uem),
     "a.ctm": ("a 1 0.5 0.25 the 0.9\na 1 1 2 dog\n", annotations),
@@ -180,8 +226,9 @@ FILES = {
 }
 
 
+@pytest.mark.parametrize("examples", [100, pytest.param(1000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", FILES)
-def test_a_mutated_file_is_read_or_refused(tmp_path, name):
+def test_a_mutated_file_is_read_or_refused(tmp_path, name, examples):
     (valid, check), path, accepted = FILES[name], tmp_path / name, set()
     if valid is None:
         valid = write_annotation(
@@ -191,11 +238,11 @@ def test_a_mutated_file_is_read_or_refused(tmp_path, name):
     path.write_bytes(valid)
     assert outcome(check, path)
 
-    @settings(max_examples=100)
+    @settings(max_examples=examples)
     @given(st.integers(0, 2**32))
     def fuzz(seed):
         path.write_bytes(mutated(valid, seed))
-        accepted.add(outcome(check, path))
+        accepted.add(outcome(check, path, named=str(tmp_path if name in KALDI else path)))
 
     fuzz()
     assert False in accepted
@@ -211,6 +258,7 @@ def test_a_mutated_file_is_read_or_refused(tmp_path, name):
         ("short.TextGrid", "> 2", "> " + "9" * 5000),
         ("short.TextGrid", "> 2", "> " + "[" * 100_000),
         ("cmvn.txt", "10", "1e-320"),
+        ("cmvn.txt", "1 2 10", "0 0 1e-320"),
         ("am.mvn", "0.5", "1e-200"),
     ],
     ids=lambda value: value[:14],
@@ -253,6 +301,15 @@ def altered(value, random):
     else:
         value[key] = altered(value[key], random)
     return value
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if name.endswith(".json")])
+def test_json_with_an_altered_value_is_read_or_refused(tmp_path, name):
+    (valid, check), path, accepted = FILES[name], tmp_path / name, set()
+    for seed in range(200):
+        path.write_text(json.dumps(altered(json.loads(valid), np.random.default_rng(seed))))
+        accepted.add(outcome(check, path, named=str(path)))
+    assert accepted == {True, False}
 
 
 def only(keys, tree):

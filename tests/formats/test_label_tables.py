@@ -147,3 +147,9 @@ def test_a_csv_holds_no_formula_and_reads_back(tmp_path, label):
         rows = csv.reader(path.read_text("utf-8-sig").splitlines(), delimiter=separator)
         assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
     assert read_annotations(path, "events") == {"=a": [(0, 1, label)]}
+
+
+@pytest.mark.parametrize(("written", "label"), [("dog\xa0bark", "dog bark"), ("bark.wav", "bark.wav")])
+def test_a_label_is_read_as_it_looks(tmp_path, written, label):
+    (tmp_path / "a.csv").write_text(f"start,end,label\n-0,1,{written}\n")
+    assert repr(read_label_table(tmp_path / "a.csv")) == repr({"a": [Turn(0.0, 1.0, label)]})

@@ -21,6 +21,20 @@ def test_a_name_outside_ascii_on_the_last_line_of_a_long_file(tmp_path):
     assert read_text(tmp_path / "a").endswith("café\n")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hélène a déjà commencé la réunion, et François arrive à midi.",
+        "Jürgen hört die Möwen über der Straße.",
+        "¿María y Begoña están aquí? Sí, llegarán mañana.",
+        "Gökhan ve Hülya",  # Turkish, but the same in both encodings
+    ],
+)
+def test_western_text_is_not_refused(tmp_path, text):
+    (tmp_path / "a").write_bytes(text.encode("cp1252"))
+    assert read_text(tmp_path / "a") == text
+
+
 def test_a_named_encoding_replaces_detection(tmp_path):
     (tmp_path / "a").write_bytes("собака".encode("koi8-r"))
     assert read_text(tmp_path / "a", "koi8-r") == "собака"
@@ -60,6 +74,11 @@ def test_impossible_times_are_refused(text):
     [
         ("cp1251", "Иван Мария Ольга Пётр Ян"),
         ("cp1250", "Łukasz Jiří Győző Věra Michał"),
+        ("cp1254", "Ayşe Yılmaz Çağla İbrahim Şule kapı"),
+        ("cp1257", "Jānis Līga Eglė Kęstutis"),
+        ("iso8859-2", "Tomáš Kaśka Łukasz"),
+        ("cp850", "José François Möwe Iñaki"),
+        ("cp874", "สมชาย มาลี นก"),
         ("shift_jis", "田中 さくら 鈴木 花子 犬 太郎"),
         ("euc_kr", "김민수 이영희 민지 철수 개"),
     ],
