@@ -4,17 +4,12 @@ import argparse
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from frametk.errors import UserError
-
-if TYPE_CHECKING:
-    from frametk.experiment.cleaning import Unused
+from frametk.experiment.cleaning import Unused, find_unused, remove
 
 
-def add_parser(commands: Any) -> None:
-    summary = "in a recipe: show or remove the cached data that no experiment uses"
-    parser = commands.add_parser("clean", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--remove", action="store_true", help="remove it; trained models stay")
     parser.add_argument("--models", action="store_true", help="with --remove, the unused models go too")
     parser.set_defaults(run=_clean)
@@ -24,7 +19,7 @@ def _megabytes(folder: Path) -> float:
     return sum(path.lstat().st_size for path in folder.rglob("*")) / 1e6
 
 
-def _show(title: str, unused: Sequence["Unused"]) -> None:
+def _show(title: str, unused: Sequence[Unused]) -> None:
     sizes = [_megabytes(each.folder) for each in unused]
     print(f"{title} that no experiment uses: " + (f"{sum(sizes):,.1f} MB" if unused else "none"))
     for each, size in zip(unused, sizes, strict=True):
@@ -33,8 +28,6 @@ def _show(title: str, unused: Sequence["Unused"]) -> None:
 
 
 def _clean(args: argparse.Namespace) -> int:
-    from frametk.experiment.cleaning import find_unused, remove
-
     recipe = Path.cwd()
     if not (recipe / "conf" / "config.yaml").is_file():
         raise UserError(f"{recipe} is not a recipe: it has no conf/config.yaml. Change to a recipe's folder.")

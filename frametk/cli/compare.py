@@ -3,9 +3,7 @@
 import argparse
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from frametk.cli.score import add_tolerance
 from frametk.cli.scoring_options import (
     add_output_options,
     add_scoring_options,
@@ -15,15 +13,17 @@ from frametk.cli.scoring_options import (
     warn_of_unpaired,
 )
 from frametk.errors import UserError
+from frametk.files import damaged, parse_json
+from frametk.formats.text import ascii_start, read_text
+from frametk.report.comparison import Run, compare, comparison_sections, comparison_table
+from frametk.report.export import FORMATS
+from frametk.report.render import as_markdown
+from frametk.report.results import require
+from frametk.report.summary import DiarizationSummary, EventSummary
 
-if TYPE_CHECKING:
-    from frametk.report.comparison import Run
 
-
-def add_parser(commands: Any) -> None:
-    summary = "the paired difference between two experiments or outputs, and the settings that differ"
-    usage = "%(prog)s A B [OPTION...]\n       %(prog)s A... --vs B... [OPTION...]"
-    parser = commands.add_parser("compare", help=summary, description=summary, usage=usage)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s A B [OPTION...]\n       %(prog)s A... --vs B... [OPTION...]"
     parser.add_argument(
         "paths",
         nargs="+",
@@ -35,32 +35,17 @@ def add_parser(commands: Any) -> None:
     )
     parser.add_argument("--reference", type=Path, metavar="REF", help="to score a system's output against")
     add_scoring_options(parser)
-    add_tolerance(parser)
     add_output_options(parser)
-    parser.set_defaults(run=_compare, refuse=parser.error)
+    parser.set_defaults(run=_compare)
 
 
-def _holds_json_object(path: Path) -> bool:
-    """Scores do, in UTF-8 or UTF-16. A system's events in JSON are a list."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(100).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
-
-
-def _stored(path: Path) -> "Run | None":
+def _stored(path: Path) -> Run | None:
     """The scores at a path, or None if it holds something else."""
-    from frametk.files import damaged, parse_json
-    from frametk.formats.text import read_text
-    from frametk.report.comparison import Run
-    from frametk.report.results import require
-    from frametk.report.summary import DiarizationSummary, EventSummary
-
     if (path / "results.json").is_file():
         return Run.of_experiment(str(path), path / "results.json")
     if (path / "experiment.json").is_file():
         raise UserError(f"The experiment {path} has no results yet. Run it as far as stage 9.")
-    if not _holds_json_object(path):
+    if not ascii_start(path).startswith(b"{"):  # a system's events in JSON are a list
         return None
     try:
         stored = parse_json(read_text(path))
@@ -86,9 +71,7 @@ def _located(path: Path) -> Path:
     )
 
 
-def _scored(path: Path, args: argparse.Namespace) -> "Run":
-    from frametk.report.comparison import Run
-
+def _scored(path: Path, args: argparse.Namespace) -> Run:
     if not args.reference:
         raise UserError(f"{path} holds no scores. If it is a system's output, add --reference REF.")
     scores = score_files(args, path).scores
@@ -97,10 +80,6 @@ def _scored(path: Path, args: argparse.Namespace) -> "Run":
 
 
 def _compare(args: argparse.Namespace) -> int:
-    from frametk.report.comparison import compare, comparison_sections, comparison_table
-    from frametk.report.export import FORMATS
-    from frametk.report.render import as_markdown
-
     if not args.vs and len(args.paths) != 2:
         raise UserError("Give A and B. For several seeds a side, put --vs between the sides.")
     names = args.paths + (args.vs or [])
@@ -108,7 +87,7 @@ def _compare(args: argparse.Namespace) -> int:
     stored = [_stored(path) for path in paths]
     if all(stored):
         refuse_options(args, "cannot change scores that are already made")
-        refuse_options(args, "is only for a system's output", {"reference": None, "tolerance": None})
+        refuse_options(args, "is only for a system's output", {"reference": None})
     runs = [run or _scored(path, args) for run, path in zip(stored, paths, strict=True)]
     compared = compare(runs[:first_b], runs[first_b:])
     if args.json:

@@ -2,28 +2,28 @@
 
 import argparse
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from frametk.cli.scoring_options import add_reading_options
+from frametk.audio import audio_info
+from frametk.cli.inputs import audio_of
+from frametk.cli.options import add_reading_options
 from frametk.errors import UserError
+from frametk.files import walk_files, write_text
+from frametk.formats.annotations import SUFFIXES, annotation_text, is_rttm, read_annotations, recordings_text
+from frametk.formats.cmvn import read_cmvn, write_cmvn
+from frametk.formats.text import Kind
 from frametk.progress import say
+from frametk.timeline import Turn
 
-if TYPE_CHECKING:
-    from frametk.formats.text import Kind
-    from frametk.timeline import Turn
-
-_FORMATS = ("rttm", "textgrid", "eaf", "raven", "audacity", "csv", "ctm", "json")
 _NAMING_RECORDINGS = ("rttm", "csv", "ctm")  # so one file can hold many
 _CMVN_FORMATS = ("kaldi", "funasr")
 _SHORTEST_SECONDS = {"rttm": 0.001, "eaf": 0.001, "textgrid": 1e-6}
 
 
-def add_parser(commands: Any) -> None:
-    summary = "convert annotations, or CMVN statistics, to another format"
-    parser = commands.add_parser("convert", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="INPUT", help="a file, or a folder of annotations")
     parser.add_argument(
         "-o",
@@ -35,7 +35,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--format",
         type=str.lower,
-        choices=[*_FORMATS, *_CMVN_FORMATS],
+        choices=[*SUFFIXES, *_CMVN_FORMATS],
         help="kaldi and funasr are for CMVN (default: by the output's extension)",
     )
     parser.add_argument(
@@ -52,32 +52,26 @@ def add_parser(commands: Any) -> None:
 
 
 def _format_of(args: argparse.Namespace) -> str:
-    from frametk.formats.annotations import SUFFIXES
-
     if args.format:
         return str(args.format)
     if args.input.suffix.lower() == ".mvn" != args.output.suffix.lower():
         return "kaldi"
     if args.output.name.lower().endswith(".selections.txt"):
         return "raven"
-    by_suffix = {suffix.lower(): name for name, suffix in SUFFIXES.items()} | {
-        ".txt": "audacity",
-        ".mvn": "funasr",
+    by_suffix = {suffix.lower(): name for name, suffix in SUFFIXES.items() if name != "raven"} | {
+        ".mvn": "funasr"
     }
     if args.output.suffix.lower() not in by_suffix:
         raise UserError(f"{args.output} does not show the format. Add --format, such as --format textgrid.")
     return by_suffix[args.output.suffix.lower()]
 
 
-def _overlaps_itself(turns: Sequence["Turn"]) -> bool:
+def _overlaps_itself(turns: Sequence[Turn]) -> bool:
     ordered = sorted(turns, key=lambda turn: (turn.label, turn))
     return any(a.label == b.label and a.end > b.start for a, b in itertools.pairwise(ordered))
 
 
-def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["Turn"]], "Kind"]:
-    from frametk.files import walk_files
-    from frametk.formats.annotations import is_rttm, read_annotations
-
+def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list[Turn]], Kind]:
     read = partial(
         read_annotations,
         args.input,
@@ -98,20 +92,8 @@ def _read(args: argparse.Namespace, file_format: str) -> tuple[dict[str, list["T
     return events, "events"
 
 
-def _audio_files(audio: Path, recordings: Collection[str]) -> dict[str, Path]:
-    from frametk.audio import find_audio
-    from frametk.formats.rttm import recording_id
-
-    files = {recording_id(file): file for file in find_audio(audio)}
-    if missing := sorted(set(recordings) - files.keys()):
-        raise UserError(f"{audio} has no audio for {', '.join(missing[:10])}. Add it, or leave --audio out.")
-    return {name: files[name] for name in recordings}
-
-
 def _targets(output: Path, file_format: str, recordings: Sequence[str]) -> dict[Path, list[str]]:
     """Each file to write, with the recordings that go in it."""
-    from frametk.formats.annotations import SUFFIXES
-
     suffix = SUFFIXES[file_format]
     if output.suffix.lower() == suffix.lower() and not output.is_dir():
         if len(recordings) > 1 and file_format not in _NAMING_RECORDINGS:
@@ -129,12 +111,12 @@ def _targets(output: Path, file_format: str, recordings: Sequence[str]) -> dict[
 
 
 def _annotation_writers(args: argparse.Namespace, file_format: str) -> dict[Path, Callable[[Path], None]]:
-    from frametk.audio import audio_info
-    from frametk.files import write_text
-    from frametk.formats.annotations import annotation_text, recordings_text
-
     turns, kind = _read(args, file_format)
-    audio = _audio_files(args.audio, turns) if args.audio else {}
+    audio = audio_of(turns, args.audio) if args.audio else {}
+    if args.audio and (missing := sorted(turns.keys() - audio)):
+        raise UserError(
+            f"{args.audio} has no audio for {', '.join(missing[:10])}. Add it, or leave --audio out."
+        )
     durations = {name: audio_info(file).seconds for name, file in audio.items()}
     shortest = _SHORTEST_SECONDS.get(file_format, 0.0)
     if points := sum(turn.end - turn.start < shortest - 1e-9 for own in turns.values() for turn in own):
@@ -160,8 +142,6 @@ def _annotation_writers(args: argparse.Namespace, file_format: str) -> dict[Path
 
 
 def _convert(args: argparse.Namespace) -> int:
-    from frametk.formats.cmvn import read_cmvn, write_cmvn
-
     file_format: Any = _format_of(args)
     writers: dict[Path, Callable[[Path], None]]
     if file_format in _CMVN_FORMATS:

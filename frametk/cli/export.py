@@ -2,21 +2,21 @@
 
 import argparse
 from importlib.util import find_spec
-from typing import Any
 
 from frametk.cli.options import add_loading, add_output
+from frametk.cli.output import OutputFolder
+from frametk.cli.positionals import as_model
 from frametk.errors import UserError
 from frametk.progress import say
 
 
-def add_parser(commands: Any) -> None:
-    export = commands.add_parser("export", help="a model's networks as ONNX, described in DIR/export.json")
-    export.add_argument(
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "model", metavar="MODEL", help="a packed folder such as exp/default/model, pretrained or builtin"
     )
-    add_output(export, gets="a file a network")
-    add_loading(export)
-    export.set_defaults(run=_export)
+    add_output(parser, gets="a file a network")
+    add_loading(parser)
+    parser.set_defaults(run=_export)
 
 
 def _export(args: argparse.Namespace) -> int:
@@ -24,8 +24,6 @@ def _export(args: argparse.Namespace) -> int:
         raise UserError(
             "Exporting needs more packages. Install them with: pip install onnxscript 'torch>=2.9'"
         )
-    from frametk.cli.output import OutputFolder
-    from frametk.cli.positionals import as_model
     from frametk.export.model import export_model
     from frametk.models.device import choose_device
     from frametk.packing.opening import open_model

@@ -2,16 +2,13 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from frametk.errors import UserError
 from frametk.files import replacing
 from frametk.progress import say
 
 
-def add_parser(commands: Any) -> None:
-    summary = "FunASR's published SOND, as a packed model"
-    parser = commands.add_parser("import", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("toolkit", choices=["funasr"])
     parser.add_argument(
         "folder",

@@ -1,7 +1,7 @@
 """The recordings that a command is given, and the name that each one's results get."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,13 +42,39 @@ class Input:
 
     @cached_property
     def state(self) -> State:
-        """A pipe can be read only once, so it is never the same as before."""
+        """Reading a pipe could wait for ever. It is refused later, as audio."""
         return State(self._stamp(), file_digest(self.audio) if self.audio.is_file() else os.urandom(32).hex())
 
     def recall(self, stamp: str, content: str) -> None:
         """Spares reading the file if it has not been touched since."""
         if self.audio.is_file() and stamp == self._stamp():
             self.state = State(stamp, content)
+
+
+def audio_of(recordings: Collection[str], folder: Path) -> dict[str, Path]:
+    """For --audio. A recording's file has its name, perhaps with more after a dot, as ES2004a.Mix-Headset.wav has."""
+    exact: dict[str, list[Path]] = {}
+    shortened: dict[str, list[Path]] = {}
+    for file in find_audio(folder):
+        exact.setdefault(name := recording_id(file), []).append(file)
+        if name not in recordings:
+            shortened.setdefault(name.rpartition(".")[0], []).append(file)
+    audio = {}
+    for name in recordings:
+        match exact.get(name) or shortened.get(name):
+            case [file]:
+                audio[name] = file
+            case [first, second, *_]:
+                raise UserError(
+                    f"{first} and {second} could both be the recording '{name}'. "
+                    "Give --audio a folder with one file for each recording."
+                )
+    if recordings and not audio:
+        raise UserError(
+            f"No file in {folder} is named after a recording, such as {min(recordings)}.wav. "
+            "Rename the files, or leave out --audio."
+        )
+    return audio
 
 
 def _absolute(path: Path) -> Path:

@@ -5,9 +5,9 @@ import shlex
 import shutil
 import sysconfig
 from pathlib import Path
-from typing import Any
 
 from frametk.errors import UserError
+from frametk.experiment.config import SHARED_ROOT
 from frametk.files import walk_files, write_text
 from frametk.progress import say
 
@@ -45,9 +45,7 @@ Lasting settings go in `conf/config.yaml`. `frametk root` prints the folder that
 """
 
 
-def add_parser(commands: Any) -> None:
-    summary = "copy a recipe to a folder of your own"
-    parser = commands.add_parser("new-recipe", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     parser.add_argument(
         "--from",
@@ -58,20 +56,17 @@ def add_parser(commands: Any) -> None:
     )
     parser.set_defaults(run=_new_recipe)
 
-    root = commands.add_parser("root", help="print the folder of the shared conf/, local/ and recipes/")
-    root.set_defaults(run=_print_root)
+
+def add_root(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=_print_root)
 
 
 def _print_root(args: argparse.Namespace) -> int:
-    from frametk.experiment.config import SHARED_ROOT
-
     print(SHARED_ROOT)
     return 0
 
 
 def _new_recipe(args: argparse.Namespace) -> int:
-    from frametk.experiment.config import SHARED_ROOT
-
     recipes = {script.parent.name: script.parent for script in sorted(SHARED_ROOT.glob("recipes/*/run.sh"))}
     if args.source not in recipes:
         raise UserError(f"There is no recipe '{args.source}'. Choose from: {', '.join(recipes)}.")

@@ -1,4 +1,4 @@
-"""The arguments that the commands which run a model share."""
+"""The arguments that several commands share."""
 
 import argparse
 import math
@@ -25,6 +25,7 @@ def bounded(kind: type, low: float, high: float = math.inf) -> Callable[[str], A
 
 
 _MODEL_HELP = """\
+AUDIO is audio or video files, or folders of them.
 MODEL is one of:
   pretrained   published networks, fetched once from the Hugging Face hub
   builtin      a small, less accurate model that comes with frametk
@@ -43,24 +44,15 @@ def add_loading(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
-def add_model_command(
-    commands: Any, name: str, summary: str, usage: str, examples: str
-) -> argparse.ArgumentParser:
-    """A command that takes `[MODEL] AUDIO...`, which `split_positionals` tells apart."""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name,
-        help=summary,
-        usage=f"%(prog)s [MODEL] AUDIO... {usage}",
-        description=f"{summary[0].upper()}{summary[1:]}.\n\n{examples}\n\n"
-        f"AUDIO is audio or video files, or folders of them.\n{_MODEL_HELP}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_model_and_audio(parser: argparse.ArgumentParser, usage: str, examples: str) -> None:
+    """`[MODEL] AUDIO...`, which `split_positionals` tells apart."""
+    parser.usage = f"%(prog)s [MODEL] AUDIO... {usage}"
+    parser.description = f"{parser.description}\n\n{examples}\n\n{_MODEL_HELP}"
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("paths", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument(
         "--channel", type=bounded(int, 1), metavar="N", help="one channel, from 1, in place of the mix of all"
     )
-    parser.set_defaults(refuse=parser.error)
-    return parser
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:
@@ -85,4 +77,38 @@ def add_output(parser: argparse.ArgumentParser, gets: str, required: bool = True
         "--overwrite",
         action="store_true",
         help="replace files in DIR that you wrote or edited, or that came from other audio",
+    )
+
+
+def add_labels_output(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+    add_output(parser, "a file a recording, and what is done there is skipped", required=False)
+    parser.add_argument(
+        "--format", type=str.lower, choices=formats, default=formats[0], help=f"the default is {formats[0]}"
+    )
+    parser.add_argument(
+        "--scores", action="store_true", help="also save frame probabilities and times as DIR/<id>.npz"
+    )
+
+
+def check_labels_output(args: argparse.Namespace) -> None:
+    if not args.output and (args.scores or args.overwrite):
+        args.refuse("--scores and --overwrite are for files, so they need -o DIR")
+
+
+def add_reading_options(parser: argparse._ActionsContainer, units: bool = True) -> None:
+    if units:
+        parser.add_argument(
+            "--time-unit",
+            choices=["seconds", "milliseconds", "samples"],
+            default="seconds",
+            help="of all the tables and CTM files that are read, unless a header names one (default: seconds)",
+        )
+        parser.add_argument(
+            "--sample-rate", type=int, metavar="R", help="samples a second, for times in samples"
+        )
+    parser.add_argument("--encoding", metavar="E", help="of the text files that are read (default: detected)")
+    parser.add_argument(
+        "--tier",
+        metavar="NAME",
+        help="the tier of a TextGrid or .eaf, or the column of a table, with the labels",
     )

@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from frametk.cli import running
 from frametk.cli.sweep import run_sweep
@@ -19,39 +19,45 @@ if TYPE_CHECKING:
 Together = Callable[["Work"], "Work"]
 
 
-def add_parser(commands: Any) -> None:
-    status = commands.add_parser("status", help="in a recipe: each stage done, stale (and why) or missing")
-    status.set_defaults(run=_status)
+def _add_overrides(parser: argparse.ArgumentParser, run: Callable[[argparse.Namespace], int]) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as name=wide")
+    parser.set_defaults(run=run)
 
-    config = commands.add_parser("config", help="in a recipe: every setting, resolved")
-    config.set_defaults(run=_print_config)
 
-    begin = commands.add_parser("begin", help="for run.sh: run an experiment's stages")
-    begin.set_defaults(run=_begin)
+def _add_stages(parser: argparse.ArgumentParser, run: Callable[[argparse.Namespace], int]) -> None:
+    parser.add_argument(
+        "--stages", required=True, type=_stages, help="each as NUMBER or NUMBER:NAME, with commas"
+    )
+    _add_overrides(parser, run)
 
-    sweep = commands.add_parser("sweep", help="for run.sh -m: an experiment for each value of KEY=A,B")
-    sweep.set_defaults(run=lambda args: run_sweep(args, _typed_in()))
 
-    check = commands.add_parser("check", help="for run.sh: check the settings, and fetch pretrained models")
-    check.add_argument("--multirun", action="store_true", help="of each experiment of a sweep")
-    check.set_defaults(run=_check)
+def add_status(parser: argparse.ArgumentParser) -> None:
+    _add_overrides(parser, _status)
 
-    for parser in (begin, sweep, check):
-        parser.add_argument(
-            "--stages", required=True, type=_stages, help="each as NUMBER or NUMBER:NAME, with commas"
-        )
-    for parser in (begin, sweep):
-        parser.add_argument(
-            "--force", action="store_true", help="accept settings that replace trained models"
-        )
 
-    stage = commands.add_parser("stage", help="for run.sh: run one stage, unless it is up to date")
-    stage.add_argument("number", type=int)
-    stage.add_argument("--recorded", action="store_true", help=argparse.SUPPRESS)  # as a part of a run
-    stage.set_defaults(run=_stage)
+def add_config(parser: argparse.ArgumentParser) -> None:
+    _add_overrides(parser, _print_config)
 
-    for parser in (status, config, begin, sweep, check, stage):
-        parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as name=wide")
+
+def add_begin(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="accept settings that replace trained models")
+    _add_stages(parser, _begin)
+
+
+def add_sweep(parser: argparse.ArgumentParser) -> None:
+    add_begin(parser)
+    parser.set_defaults(run=lambda args: run_sweep(args, _typed_in()))
+
+
+def add_check(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--multirun", action="store_true", help="of each experiment of a sweep")
+    _add_stages(parser, _check)
+
+
+def add_stage(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("number", type=int)
+    parser.add_argument("--recorded", action="store_true", help=argparse.SUPPRESS)  # as a part of a run
+    _add_overrides(parser, _stage)
 
 
 def _stages(text: str) -> running.Stages:

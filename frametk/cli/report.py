@@ -1,11 +1,10 @@
 """`frametk report`: the page that shows where any system's errors are."""
 
 import argparse
-from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from frametk.cli.score import add_tolerance
+from frametk.audio import audio_info
+from frametk.cli.inputs import audio_of
 from frametk.cli.scoring_options import (
     ScoredFiles,
     add_scoring_options,
@@ -14,15 +13,23 @@ from frametk.cli.scoring_options import (
     summary_of,
     warn_of_unpaired,
 )
-from frametk.errors import UserError
+from frametk.data.checks import OVERRUN_LIMIT_SECONDS
+from frametk.formats.rttm import recording_id
 from frametk.progress import say
+from frametk.report.error_analysis import ErrorAnalysis
+from frametk.report.event_errors import EventErrors
+from frametk.report.headline import interval_caveat
+from frametk.report.protocol import INTERVALS, UNKNOWN_INPUTS, unpaired_warnings
+from frametk.report.provenance import provenance, provenance_section
+from frametk.report.render import clips_folder, require_free, write_html
+from frametk.report.tables import Section
+from frametk.scoring.error_map import error_maps
+from frametk.scoring.recordings import scored_regions
 
 _MOST_NAMES = 200  # of each kind of unpaired recording on the page; standard error has them all
 
 
-def add_parser(commands: Any) -> None:
-    summary = "write an HTML page that shows where a system's errors are"
-    parser = commands.add_parser("report", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_sides(parser)
     parser.add_argument(
         "--audio",
@@ -37,46 +44,13 @@ def add_parser(commands: Any) -> None:
         "--note", metavar="TEXT", help="what the files cannot tell: the system's oracle inputs and tuning set"
     )
     add_scoring_options(parser)
-    add_tolerance(parser)
     parser.set_defaults(run=_report)
-
-
-def _audio_of(recordings: Collection[str], folder: Path) -> dict[str, Path]:
-    """A recording's file has its name, perhaps with more after a dot, as ES2004a.Mix-Headset.wav has."""
-    from frametk.audio import find_audio
-    from frametk.formats.rttm import recording_id
-
-    exact: dict[str, list[Path]] = {}
-    shortened: dict[str, list[Path]] = {}
-    for file in find_audio(folder):
-        exact.setdefault(name := recording_id(file), []).append(file)
-        if name not in recordings:
-            shortened.setdefault(name.rpartition(".")[0], []).append(file)
-    audio = {}
-    for name in recordings:
-        match exact.get(name) or shortened.get(name):
-            case [file]:
-                audio[name] = file
-            case [first, second, *_]:
-                raise UserError(
-                    f"{first} and {second} could both be the recording '{name}'. "
-                    "Give --audio a folder with one file for each recording."
-                )
-    if not audio:
-        raise UserError(
-            f"No file in {folder} is named after a recording, such as {min(recordings)}.wav. "
-            "Rename the files, or leave out --audio."
-        )
-    return audio
 
 
 def _playable(scored: ScoredFiles, folder: Path) -> tuple[dict[str, Path], dict[str, float]]:
     """The files that fit their labels, and their durations. Another file's clips would mislead."""
-    from frametk.audio import audio_info
-    from frametk.data.checks import OVERRUN_LIMIT_SECONDS
-
     recordings = scored.scores["files"]
-    audio = _audio_of(recordings, folder)
+    audio = audio_of(recordings, folder)
     durations = {name: audio_info(file).seconds for name, file in audio.items()}
     too_short = {
         name
@@ -93,17 +67,6 @@ def _playable(scored: ScoredFiles, folder: Path) -> tuple[dict[str, Path], dict[
 
 
 def _report(args: argparse.Namespace) -> int:
-    from frametk.formats.rttm import recording_id
-    from frametk.report.error_analysis import ErrorAnalysis
-    from frametk.report.event_errors import EventErrors
-    from frametk.report.headline import interval_caveat
-    from frametk.report.protocol import INTERVALS, UNKNOWN_INPUTS, unpaired_warnings
-    from frametk.report.provenance import provenance, provenance_section
-    from frametk.report.render import clips_folder, require_free, write_html
-    from frametk.report.tables import Section
-    from frametk.scoring.error_map import error_maps
-    from frametk.scoring.recordings import scored_regions
-
     output = args.output / "report.html" if args.output.is_dir() else args.output
     require_free(output, with_clips=bool(args.audio))
     reference, hypothesis, uem, scores = scored = score_files(args, args.hypothesis)

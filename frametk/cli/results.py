@@ -3,7 +3,6 @@
 import argparse
 import io
 import json
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from frametk.formats.annotations import SUFFIXES, annotation_text
+from frametk.formats.rttm import whole_milliseconds
 from frametk.timeline import Turn
 
 if TYPE_CHECKING:
@@ -30,10 +30,9 @@ def label_suffixes(args: argparse.Namespace) -> list[str]:
 
 def event_as_json(event: "Event", seconds: float) -> dict[str, float | str]:
     """Rounded, but not past the end of `seconds` of audio."""
-    last = math.floor(seconds * 1000 + 1e-6) / 1000
     return {
         "start": round(event.start, 3),
-        "end": min(round(event.end, 3), last),
+        "end": min(round(event.end, 3), whole_milliseconds(seconds) / 1000),
         "label": event.label,
         "confidence": round(event.confidence, 4),
     }

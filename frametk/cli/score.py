@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-from typing import Any
 
 from frametk.cli.scoring_options import (
     add_output_options,
@@ -13,21 +12,10 @@ from frametk.cli.scoring_options import (
     summary_of,
     warn_of_unpaired,
 )
+from frametk.report.terminal import diarization_text, events_text
 
 
-def add_tolerance(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--tolerance",
-        type=float,
-        metavar="S",
-        help="seconds by which an event or a boundary may be off (default: half of each true event's length, "
-        "up to 0.2 for events and 0.02 for boundaries)",
-    )
-
-
-def add_parser(commands: Any) -> None:
-    summary = "compare a system's output with a reference"
-    score = commands.add_parser("score", help=summary, description=summary)
+def add_arguments(score: argparse.ArgumentParser) -> None:
     measures = score.add_subparsers(dest="measure", metavar="MEASURE", required=True)
     for name, summary in (
         ("der", "diarization and Jaccard error rates"),
@@ -36,15 +24,11 @@ def add_parser(commands: Any) -> None:
         parser = measures.add_parser(name, help=summary, description=summary)
         add_sides(parser)
         add_scoring_options(parser, der=name == "der", events=name == "events")
-        if name == "events":
-            add_tolerance(parser)
         add_output_options(parser)
-        parser.set_defaults(run=_score, tolerance=None)
+        parser.set_defaults(run=_score)
 
 
 def _score(args: argparse.Namespace) -> int:
-    from frametk.report.terminal import diarization_text, events_text
-
     scores = score_files(args, args.hypothesis).scores
     if args.json:
         from frametk.report.provenance import provenance

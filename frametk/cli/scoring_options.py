@@ -5,17 +5,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from frametk.cli.options import add_reading_options
 from frametk.errors import UserError
+from frametk.formats.annotations import read_annotations
+from frametk.formats.text import Kind, MissingTier
+from frametk.formats.uem import read_uem
 from frametk.progress import say
 from frametk.report.protocol import REGIONS, unpaired_warnings
+from frametk.scoring.recordings import Annotations, Uem
 
 if TYPE_CHECKING:
     from frametk.report.summary import Summary
-    from frametk.scoring.recordings import Annotations, Uem
     from frametk.scoring.schema import DiarizationScores, EventScores
 
 _DER_DEFAULTS = {"collar": 0.0, "skip_overlap": False, "region": "all"}
-_EVENT_DEFAULTS = {"time_unit": "seconds", "sample_rate": None}
+_EVENT_DEFAULTS = {"time_unit": "seconds", "sample_rate": None, "tolerance": None}
 _DEFAULTS = {"uem": None, "encoding": None, "tier": None, "events": False, **_DER_DEFAULTS, **_EVENT_DEFAULTS}
 
 
@@ -23,25 +27,6 @@ def add_sides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", type=Path, metavar="REF", help="the reference: a file or a folder")
     parser.add_argument(
         "hypothesis", type=Path, metavar="HYP", help="the system's output: a file or a folder"
-    )
-
-
-def add_reading_options(parser: argparse._ActionsContainer, units: bool = True) -> None:
-    if units:
-        parser.add_argument(
-            "--time-unit",
-            choices=["seconds", "milliseconds", "samples"],
-            default="seconds",
-            help="of all the tables and CTM files that are read, unless a header names one (default: seconds)",
-        )
-        parser.add_argument(
-            "--sample-rate", type=int, metavar="R", help="samples a second, for times in samples"
-        )
-    parser.add_argument("--encoding", metavar="E", help="of the text files that are read (default: detected)")
-    parser.add_argument(
-        "--tier",
-        metavar="NAME",
-        help="the tier of a TextGrid or .eaf, or the column of a table, with the labels",
     )
 
 
@@ -64,6 +49,14 @@ def add_scoring_options(parser: argparse.ArgumentParser, der: bool = True, event
         )
     if der and events:
         parser.add_argument("--events", action="store_true", help="the labels are sound events, not speakers")
+    if events:
+        parser.add_argument(
+            "--tolerance",
+            type=float,
+            metavar="S",
+            help="seconds by which an event or a boundary may be off (default: half of each true event's length, "
+            "up to 0.2 for events and 0.02 for boundaries)",
+        )
     add_reading_options(parser, units=events)
     parser.set_defaults(**_DEFAULTS | {"events": not der})
 
@@ -82,9 +75,9 @@ def refuse_options(args: argparse.Namespace, reason: str, defaults: dict[str, An
 
 
 class ScoredFiles(NamedTuple):
-    reference: "Annotations"
-    hypothesis: "Annotations"
-    uem: "Uem | None"
+    reference: Annotations
+    hypothesis: Annotations
+    uem: Uem | None
     scores: "DiarizationScores | EventScores"
 
 
@@ -98,16 +91,12 @@ def _align(reference: dict[str, list], hypothesis: dict[str, list], rename: bool
 
 
 def _read(args: argparse.Namespace, path: Path, encoding: str | None, tier: str | None) -> dict[str, list]:
-    from frametk.formats.annotations import read_annotations
-
-    kind: Any = "events" if args.events else "speakers"
+    kind: Kind = "events" if args.events else "speakers"
     return read_annotations(path, kind, encoding, args.time_unit, args.sample_rate, tier)
 
 
 def _read_output(args: argparse.Namespace, path: Path, tier: str | None) -> dict[str, list]:
     """A system's output is often UTF-8 and has tiers of its own, whatever the reference needs."""
-    from frametk.formats.text import MissingTier
-
     try:
         if args.encoding:
             with suppress(UserError):
@@ -119,12 +108,10 @@ def _read_output(args: argparse.Namespace, path: Path, tier: str | None) -> dict
 
 def score_files(args: argparse.Namespace, output: Path) -> ScoredFiles:
     """Score a system's output against `args.reference`."""
-    from frametk.formats.uem import read_uem
-
     if args.events:
         refuse_options(args, "applies to diarization, not to --events", _DER_DEFAULTS)
     else:
-        refuse_options(args, "applies only with --events", _EVENT_DEFAULTS | {"tolerance": None})
+        refuse_options(args, "applies only with --events", _EVENT_DEFAULTS)
     reference = _read(args, args.reference, args.encoding, args.tier)
     hypothesis = _read_output(args, output, args.tier)
     if not output.is_dir():

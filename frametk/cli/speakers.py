@@ -3,9 +3,9 @@
 import argparse
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from frametk.cli.options import add_model_command, add_output, add_running, bounded, load_model
+from frametk.cli.options import add_model_and_audio, add_output, add_running, bounded, load_model
 from frametk.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,10 +20,8 @@ _EMBED_EXAMPLES = """\
   frametk embed wespeaker.onnx clips/ -o out            MODEL may be an ONNX embedder too"""
 
 
-def add_parser(commands: Any) -> None:
-    identify = add_model_command(
-        commands, "identify", "who speaks in each file", "[OPTION...]", _IDENTIFY_EXAMPLES
-    )
+def add_identify(identify: argparse.ArgumentParser) -> None:
+    add_model_and_audio(identify, "[OPTION...]", _IDENTIFY_EXAMPLES)
     identify.add_argument(
         "--enroll", type=Path, metavar="DIR", help="more people: a folder or a file named after each"
     )
@@ -39,8 +37,9 @@ def add_parser(commands: Any) -> None:
     add_running(identify)
     identify.set_defaults(run=_identify)
 
-    summary = "a speaker embedding of each file, as a unit vector"
-    embed = add_model_command(commands, "embed", summary, "-o DIR [OPTION...]", _EMBED_EXAMPLES)
+
+def add_embed(embed: argparse.ArgumentParser) -> None:
+    add_model_and_audio(embed, "-o DIR [OPTION...]", _EMBED_EXAMPLES)
     add_output(embed, "a file a recording, and what is done there is skipped")
     add_running(embed)
     embed.set_defaults(run=_embed)

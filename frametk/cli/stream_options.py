@@ -2,17 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from frametk.cli.options import bounded, load_model
-from frametk.formats.pcm_layout import ENCODINGS
-
-# All that `diarize --stream` heeds. Any other option would be ignored, so it is refused.
-_HEEDED = {"stream", "latency", "sample_rate", "channels", "encoding", "channel", "max_speakers"}
-_HEEDED |= {"paths", "model", "audio", "embedder", "trust_code", "device", "nj"}
+from frametk.cli.options import bounded
 
 
 def add_stream_options(parser: argparse.ArgumentParser, printed: str) -> Any:
@@ -29,44 +22,16 @@ def add_stream_options(parser: argparse.ArgumentParser, printed: str) -> Any:
     return live
 
 
-def require_piped_input(args: argparse.Namespace) -> None:
-    if not sys.stdin or sys.stdin.isatty():
-        args.refuse("--stream needs audio on standard input, as from: arecord -f S16_LE -r 16000 |")
-
-
-def add_live_diarization(parser: argparse.ArgumentParser) -> None:
-    """To the finished parser of `diarize`. Its --encoding, of text files, then also serves for raw samples."""
-    live = add_stream_options(parser, "piece of a turn")
-    live.description = f"With --stream, --encoding is that of raw samples: {', '.join(ENCODINGS)}."
-    live.add_argument(
-        "--latency",
-        type=bounded(float, 0.5, 30),
-        metavar="S",
-        help="the most audio that follows a moment before it is printed; the default is 2",
-    )
-    parser.set_defaults(run=partial(_diarize, parser, parser.get_default("run")))
-
-
-def _diarize(
-    parser: argparse.ArgumentParser, on_files: Callable[[argparse.Namespace], int], args: argparse.Namespace
-) -> int:
+def check_stream_options(args: argparse.Namespace, own_option: str) -> None:
+    """`own_option` is the command's further one that only a stream has."""
     if not args.stream:
-        if args.sample_rate or args.channels or args.latency:
-            args.refuse("--rate, --channels and --latency are for a --stream, not for files")
-        return on_files(args)
-    from frametk.cli.positionals import split_positionals
-
-    split_positionals(args)
-    for key, value in vars(args).items():
-        if key not in _HEEDED and value != parser.get_default(key) and (key, value) != ("format", "json"):
-            instead = "Use --max-speakers" if key == "num_speakers" else "Leave it out"
-            args.refuse(f"--{key.replace('_', '-')} is for whole recordings, not for a --stream. {instead}")
-    if args.audio not in ([], [Path("-")]):
-        args.refuse("--stream reads standard input, without AUDIO")
-    args.encoding = args.encoding and args.encoding.lower()
-    if args.encoding not in (None, *ENCODINGS):
-        args.refuse(f"with --stream, --encoding is that of the samples: {', '.join(ENCODINGS)}")
-    require_piped_input(args)
-    from frametk.cli.stream import diarize_stream
-
-    return diarize_stream(load_model(args), args)
+        if args.sample_rate or args.channels or getattr(args, own_option):
+            args.refuse(f"--rate, --channels and --{own_option} are for a --stream, not for files")
+        if Path("-") in args.audio:
+            args.refuse("standard input is read only with --stream")
+    elif args.audio not in ([], [Path("-")]) or args.output:
+        args.refuse("--stream reads standard input and prints its results, without AUDIO or -o")
+    elif args.format not in (None, "json"):
+        args.refuse("--format is for whole recordings. A --stream gives lines of JSON")
+    elif not sys.stdin or sys.stdin.isatty():
+        args.refuse("--stream needs audio on standard input, as from: arecord -f S16_LE -r 16000 |")

@@ -71,9 +71,8 @@ def run_sweep(args: argparse.Namespace, typed_in: Path) -> int:
 
     failures, broken = {}, set[Path]()
     with ExitStack() as running:
-        for experiment in sorted(
-            experiments, key=lambda own: own.name
-        ):  # or two sweeps could wait for each other
+        # In one order, or two sweeps could wait for each other.
+        for experiment in sorted(experiments, key=lambda own: own.name):
             before = experiment.config
             running.enter_context(experiment.running())
             if experiment.config != before:

@@ -130,6 +130,7 @@ def test_a_damaged_header_gives_samples_or_a_message(place, damage, length):
     ("data", "options", "message"),
     [
         (encoded(SOUND, file_format="FLAC"), (), "neither raw samples nor"),
+        (encoded(SOUND, subtype="MPEG_LAYER_III", file_format="MP3"), (), "neither raw samples nor"),
         (encoded(SOUND, subtype="IMA_ADPCM"), (), "ADPCM"),
         (encoded(SOUND)[:30], (), "cut short"),
         (wav_with(1600, before=b"JUNK\xff\xff\xff\xff"), (), "damaged"),
@@ -140,7 +141,7 @@ def test_a_damaged_header_gives_samples_or_a_message(place, damage, length):
         (SOUND.tobytes(), ("--channel", 2), "no channel 2"),
         (np.float32([0, np.nan]).tobytes(), ("--encoding", "f32le"), "NaN"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_input_that_would_be_misheard_is_refused(stream, data, options, message):
     done = stream(data, *options)
@@ -157,6 +158,7 @@ def test_no_input_has_no_events(stream):
     "options",
     [
         (),
+        ("-",),
         ("a.wav", "--scores"),
         ("--stream", "a.wav"),
         ("--stream", "-o", "x"),
