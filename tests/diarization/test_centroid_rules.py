@@ -1,9 +1,14 @@
 """Each rule of the default clusterer, with a recording that is miscounted without it."""
 
+import itertools
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from frametk.diarization.clustering.base import Segments, build_clusterer
+from frametk.diarization.clustering.turn_taking import TurnTaking
 from frametk.speaker.embedder import unit
 
 
@@ -73,11 +78,41 @@ def test_a_rule_is_needed(rule):
     assert (count(recording), count(recording, **without)) == (right, wrong)
 
 
+BY_ORDER = {"alternation_weight": 0, "conversation_weight": 0.7, "succession_weight": 0.8}
+BREAK_BEFORE_EVERY_THIRD = np.tile([0.5, 0, 0], 30)
+
+
+@pytest.mark.parametrize(
+    ("sounds", "distance", "by_order", "by_distance"),
+    [
+        pytest.param([0, 0, 0, 1, 1, 1] * 15, 0.16, 2, 1, id="like voices take turns at breaks"),
+        pytest.param([0, 1, 1, 1, 0, 0] * 15, 0.28, 1, 2, id="a voice changes its tone within phrases"),
+        pytest.param(halves(45), 0.35, 1, 2, id="somebody changes microphone"),
+        pytest.param(halves(45), 0.5, 2, 2, id="one talk follows another"),
+        pytest.param(([0] * 9 + [1] * 9) * 5, 0.22, 2, 2, id="long turns are still turns"),
+    ],
+)
+def test_the_order_of_turns_settles_close_cases(sounds, distance, by_order, by_distance):
+    recording = segments(sounds, distance, pause=BREAK_BEFORE_EVERY_THIRD)
+    assert (count(recording, **BY_ORDER), count(recording, alternation_weight=0)) == (by_order, by_distance)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=1, max_size=30))
+def test_turn_taking_counts_each_pair_as_if_nobody_else_spoke(sequence):
+    clusters, runs_on = map(np.array, zip(*sequence, strict=True))
+    order = TurnTaking.of(clusters, runs_on, np.ones(4))
+    for a, b in itertools.permutations(range(4), 2):
+        places = [place for place, cluster in enumerate(clusters) if cluster in (a, b)]
+        changes = [(i, j) for i, j in itertools.pairwise(places) if clusters[i] != clusters[j]]
+        unbroken = sum(j == i + 1 and runs_on[i] for i, j in changes)
+        assert (order.run_ons[a, b], order.exchanges[a, b]) == (unbroken, len(changes) - unbroken)
+
+
 def test_the_spec_holds_every_setting_for_the_packed_model():
     spec = build_clusterer({"_target_": "centroid", "block_seconds": 300}).spec
     assert (spec["_target_"], spec["block_seconds"], spec["unsure_power"], len(spec)) == (
         "centroid",
         300,
         0.8,
-        18,
+        20,
     )

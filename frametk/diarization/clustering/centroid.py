@@ -8,6 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
 from frametk.diarization.clustering.base import Clusterer, Segments
+from frametk.diarization.clustering.turn_taking import TurnTaking
 from frametk.speaker.embedder import unit
 from frametk.values import Between, Seconds, Share
 
@@ -60,6 +61,8 @@ class CentroidClusterer(Clusterer):
         100.0  # sizes are scaled to this, so that thresholds tuned on minutes hold for hours
     )
     alternation_weight: Exponent = 0.5  # speech that keeps running from one cluster into another is one voice
+    conversation_weight: Exponent = 0.0  # clusters that keep taking turns, at breaks, are two people
+    succession_weight: Exponent = 0.0  # long ones that never take turns may be one person in two sittings
 
     # A short conversation gives a voice fewer chances to split, so its threshold falls with its length.
     short_seconds: Seconds = 100.0
@@ -111,17 +114,19 @@ class CentroidClusterer(Clusterer):
         return distances
 
     def _separations(self, points: _Points, clusters: np.ndarray) -> np.ndarray:
-        """The distances, allowing for the recording's length and for alternation."""
+        """The distances, allowing for the recording's length and for the order in which clusters are heard."""
         centroids, seconds = points.centroids(clusters)
         by_block = np.zeros((points.blocks[-1] + 1, len(centroids)))
         np.add.at(by_block, (points.blocks, clusters), points.seconds)
         # Somebody who has the floor once in hours still counts half of what they said in that block.
         scaled = seconds * min(1, self.largest_seconds / seconds.max())
         counted = np.maximum(scaled, by_block.max(axis=0) / 2)
-        switches = np.zeros((len(centroids), len(centroids)))
-        np.add.at(switches, (clusters[:-1], clusters[1:]), points.runs_on[:-1])
-        alternation = (switches + switches.T) / (np.minimum.outer(seconds, seconds) + 2)
-        return self._distances(centroids, counted) / np.exp(self.alternation_weight * alternation)
+        order = TurnTaking.of(clusters, points.runs_on, seconds)
+        return self._distances(centroids, counted) / np.exp(
+            self.alternation_weight * (order.run_ons / (order.seconds + 2))
+            - self.conversation_weight * order.conversation()
+            + self.succession_weight * order.succession()
+        )
 
     def _too_many_clusters(self, points: _Points, fewest: int) -> np.ndarray:
         if len(points.seconds) < 2:
