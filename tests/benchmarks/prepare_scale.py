@@ -13,12 +13,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from long_lists import LAYOUTS, copy_of_recipe
 
-_QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
-
-def cost(recipe, *arguments):
+def cost(recipe, *arguments, output=subprocess.DEVNULL):
     """A command's processor seconds and peak megabytes."""
-    process = subprocess.Popen([sys.executable, "-m", "frametk", *arguments], cwd=recipe, **_QUIET)
+    command = [sys.executable, "-m", "frametk", *arguments]
+    process = subprocess.Popen(command, cwd=recipe, stdout=output, stderr=output)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"frametk {' '.join(arguments)} failed in {recipe}")
