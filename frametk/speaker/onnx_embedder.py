@@ -1,5 +1,6 @@
 """A pretrained speaker embedder in WeSpeaker's or 3D-Speaker's ONNX format. An ONNX file holds no code."""
 
+import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from frametk.frontend.settings import FbankSettings
 from frametk.frontend.signal import Rows, Signal
 from frametk.models.threads import in_parallel
 from frametk.models.windows import run_windows
+from frametk.progress import say
 from frametk.speaker.embedder import unit
 from frametk.validation import checked
 from frametk.values import Between
@@ -27,6 +29,7 @@ from frametk.values import Between
 Toolkit = Literal["wespeaker", "3d-speaker"]
 
 _MODEL_FILE = "embedder.onnx"
+_CUDA = "CUDAExecutionProvider"
 _WINDOW_FRAMES = 150
 _SHORTEST_FRAMES = 25
 _STRIDE_FRAMES = 4
@@ -39,6 +42,22 @@ class _Stored(TypedDict):
     toolkit: Toolkit
 
 
+def _session(content: bytes, provider: str | tuple[str, dict[str, object]]) -> onnxruntime.InferenceSession:
+    """From bytes, so that the file cannot name other files to be read."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4  # batches run side by side instead
+    return onnxruntime.InferenceSession(content, options, [provider], enable_fallback=False)
+
+
+def _briefly(error: Exception) -> str:
+    return " ".join(str(error).split())[:160]
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    say(message)
+
+
 class OnnxEmbedder:
     """The model maps (batch, frames, 80) of fbank, less its mean over the frames, to (batch, size).
 
@@ -49,13 +68,8 @@ class OnnxEmbedder:
         self, path: Path, hop_seconds: float | None, device: torch.device, toolkit: Toolkit | None = None
     ) -> None:
         self.hop_seconds, self.content = hop_seconds, path.read_bytes()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4  # batches run side by side instead
-        wanted = ["CUDAExecutionProvider"] * (device.type == "cuda") + ["CPUExecutionProvider"]
-        providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
         try:
-            # From bytes, so that the file cannot name other files to be read.
-            self._session = onnxruntime.InferenceSession(self.content, options, providers)
+            self._session = _session(self.content, "CPUExecutionProvider")
             framework = self._session.get_modelmeta().custom_metadata_map.get("framework")
             self.toolkit: Toolkit = toolkit or ("3d-speaker" if framework == "3d-speaker" else "wespeaker")
             (self._input,) = (each.name for each in self._session.get_inputs())
@@ -64,14 +78,37 @@ class OnnxEmbedder:
             _, self.size = self._run(torch.ones(2, _SHORTEST_SEGMENT_FRAMES + 1, 80)).shape
         except Exception as error:  # onnxruntime's errors have no other class in common
             raise UserError(
-                f"{path} is not a speaker embedder in ONNX format ({' '.join(str(error).split())[:160]}). "
+                f"{path} is not a speaker embedder in ONNX format ({_briefly(error)}). "
                 "Give one that maps (batch, frames, 80) of fbank to (batch, size), as WeSpeaker's do."
             ) from error
+        if device.type != "cpu" and (obstacle := self._move_to(device)):
+            _say_once(f"The ONNX embedder runs on the CPU, not on {device.type}: {obstacle}.")
         window = "povey" if self.toolkit == "3d-speaker" else "hamming"
         self.extractor = FeatureExtractor(
             FbankSettings("fbank", 16000, 80, 13, 0.025, 0.01, window, 0.0, 0, 1, 1)
         )
         self.grid = self.extractor.grid.strided(_STRIDE_FRAMES)
+
+    def _move_to(self, device: torch.device) -> str | None:
+        """Returns why that cannot be done, if it cannot."""
+        if device.type != "cuda":
+            return "frametk uses onnxruntime only with CUDA"
+        if _CUDA not in onnxruntime.get_available_providers():
+            return (
+                "this onnxruntime has no CUDA. Run: pip uninstall onnxruntime && pip install onnxruntime-gpu"
+            )
+        # By default cuDNN would time every algorithm again for each new length of a segment.
+        settings = {"device_id": device.index or 0, "cudnn_conv_algo_search": "HEURISTIC"}
+        remedy = "Install the onnxruntime-gpu that is built for torch's versions of CUDA and cuDNN"
+        try:
+            session = _session(self.content, (_CUDA, settings))
+            if _CUDA not in session.get_providers():  # where a library is missing, it raises nothing
+                return f"onnxruntime could not load CUDA. {remedy}"
+            session.run([self._output], {self._input: np.ones((2, _SHORTEST_SEGMENT_FRAMES, 80), np.float32)})
+        except Exception as error:
+            return f"onnxruntime failed there ({_briefly(error)}). {remedy}"
+        self._session = session
+        return None
 
     @property
     def floor(self) -> float:
