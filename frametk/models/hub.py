@@ -1,12 +1,14 @@
 """Pretrained weights from the Hugging Face hub. They are fetched once, and then need no network."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import huggingface_hub
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import logging
 
 from frametk.errors import UserError
 from frametk.files import file_digest
@@ -81,9 +83,26 @@ def _is_whole(file: HubFile, path: str) -> bool:
     return not file.sha256 or file_digest(path) == file.sha256
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The library logs two lines for each dropped connection, and what comes of them is said once, here."""
+    level = logging.get_verbosity()
+    logging.set_verbosity(
+        logging.ERROR if level == logging.WARNING else level
+    )  # else it is the user's choice
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+
+
+@_quietly()
 def fetch(file: HubFile, otherwise: str) -> Path:
     """The file in the hub's local cache. `otherwise` tells the user what to give in its place."""
-    cached = huggingface_hub.try_to_load_from_cache(file.repository, file.name, revision=file.revision)
+    try:
+        cached = huggingface_hub.try_to_load_from_cache(file.repository, file.name, revision=file.revision)
+    except HFValidationError as error:
+        raise UserError(f"'{file.repository}' cannot name a repository on the hub. Correct it.") from error
     if isinstance(cached, str):
         if _is_whole(file, cached):
             return Path(cached)

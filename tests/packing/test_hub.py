@@ -3,12 +3,13 @@
 import contextlib
 import hashlib
 import http.server
+import logging
 import threading
 from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import constants
-from support import RATE
+from support import RATE, copy_recipe
 from untrained import bursts
 
 import frametk
@@ -113,3 +114,25 @@ def test_pretrained_by_name_is_never_replaced(server):
     server.faults["HEAD"] += [404]
     with pytest.raises(frametk.UserError, match=r"campplus.*status 404.*--embedder FILE"):
         frametk.load("pretrained")
+
+
+@pytest.mark.parametrize(
+    ("method", "fault", "overrides", "remedy"),
+    [
+        ("HEAD", 403, (), "speaker.from"),
+        ("GET", "drop", (), "speaker.from"),
+        ("HEAD", 404, ("speaker.from=builtin",), "osd.pretrained_from"),
+        ("GET", 403, ("speaker.from=builtin", "frontend=ssl"), "frontend.encoder"),
+        ("HEAD", 503, ("start_from=pretrained",), "FRAMETK_EMBEDDER"),
+        ("HEAD", 404, ("speaker.hub=no such/owner/net.onnx",), "cannot name a repository"),
+    ],
+)
+def test_a_recipe_without_the_hub_stops_with_one_line(
+    server, tmp_path, frametk, monkeypatch, caplog, method, fault, overrides, remedy
+):
+    monkeypatch.setattr("huggingface_hub.file_download.time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setattr(logging.getLogger("huggingface_hub"), "handlers", [caplog.handler])
+    server.faults[method] += [fault] * 100
+    done = frametk("check", "--stages", "5,6", *overrides, cwd=copy_recipe("meetings", tmp_path))
+    (line,) = done.err.splitlines()
+    assert done.status == 1 and remedy in line and not caplog.records
