@@ -5,12 +5,13 @@ Any other `_target_` is an import path. `local.wide.WideNet` is the class in a r
 """
 
 import ast
+import pickle
 import pkgutil
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -126,6 +127,28 @@ def code_of(folder: Path) -> Iterator[None]:
 def code_folder() -> Path:
     """That of the innermost `code_of`."""
     return Path(next(iter(sys.modules["local"].__path__))).parent
+
+
+_until_the_process_ends = ExitStack()
+
+
+def _unpickled(folder: Path | None, content: bytes) -> Any:
+    if folder:
+        _until_the_process_ends.enter_context(code_of(folder))
+    return pickle.loads(content)
+
+
+class ForWorkers:
+    """A function for worker processes. Spawned ones, as on macOS, must be told where `local` is to unpickle it."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __call__(self, argument: Any) -> Any:
+        return self._function(argument)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (code_folder() if "local" in sys.modules else None, pickle.dumps(self._function))
 
 
 def _imported_by(file: Path, package: str) -> Iterator[str]:

@@ -20,13 +20,15 @@ from typing import Any, TypeVar
 
 from frametk import parts
 from frametk.errors import KILLED_WORKER, UserError
-from frametk.progress import in_order
+from frametk.files import replacing
+from frametk.progress import in_order, say
 from frametk.runtime import Runtime
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _PARENT_CHECK_SECONDS = 0.1
 _FUNCTION_FILE = "function.pkl"
+_START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # a fork starts at once, with torch imported
 _function: Callable[[Any], Any]  # in a worker; it may hold a corpus's worth of voices, so it is sent once
 
 
@@ -57,12 +59,10 @@ def on_processes(function: Callable[[Item], Result], items: Sequence[Item], jobs
     if (jobs := min(jobs, len(items))) <= 1:
         yield from map(function, items)
         return
-    # A forked worker starts at once, with torch imported.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    start = parts.ForWorkers(function), os.getpid()
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context(_START_METHOD), _start_worker, start)
     try:
-        yield from in_order(
-            ProcessPoolExecutor(jobs, context, _start_worker, (function, os.getpid())), _work_on, items, jobs
-        )
+        yield from in_order(pool, _work_on, items, jobs)
     except BrokenExecutor as error:
         raise UserError(KILLED_WORKER) from error
 
@@ -81,6 +81,11 @@ def _array_task(folder: Path, recipe: Path, items: bytes) -> bytes | Exception:
         return pickle.dumps(results)
 
 
+def require_slurm(runtime: Runtime) -> None:
+    if runtime.executor == "slurm" and not shutil.which("srun"):
+        raise UserError("runtime.executor=slurm needs Slurm's commands on the PATH. Run on a login node.")
+
+
 def _submitit_executor(runtime: Runtime, folder: Path, gpus: int) -> Any:
     try:
         import submitit
@@ -88,8 +93,7 @@ def _submitit_executor(runtime: Runtime, folder: Path, gpus: int) -> Any:
         raise UserError(
             f"runtime.executor={runtime.executor} needs submitit. Run: pip install 'frametk[slurm]'"
         ) from error
-    if runtime.executor == "slurm" and not shutil.which("srun"):
-        raise UserError("runtime.executor=slurm needs Slurm's commands on the PATH. Run on a login node.")
+    require_slurm(runtime)
     executor, slurm = submitit.AutoExecutor(folder, runtime.executor.removeprefix("submitit_")), runtime.slurm
     executor.update_parameters(
         name="frametk",
@@ -124,10 +128,10 @@ def as_array(
     out: Path,
     recipe: Path,
 ) -> Iterator[Result]:
-    """The tasks' files and logs are kept in a folder in `out`, which stays only if a task fails."""
+    """The tasks' files and logs are kept in a folder in `out`, which stays until the next run if a task fails."""
     if not items:
         return
-    folder = Path(tempfile.mkdtemp(prefix="array-", dir=out))
+    folder = Path(tempfile.mkdtemp(prefix=".array-", suffix=".draft", dir=out))
     executor = _submitit_executor(runtime, folder, gpus)
     from submitit.core.utils import FailedJobError, UncompletedJobError
 
@@ -157,3 +161,30 @@ def as_array(
             task.cancel(check=False)
         raise
     shutil.rmtree(folder, ignore_errors=True)  # over NFS, a task may still have its log open
+
+
+def _keeping(function: Callable[[Item], Result], folder: Path, numbered: tuple[int, Item]) -> Result:
+    """Runs where the function does, so that a task that runs out of time loses only one item."""
+    number, item = numbered
+    result = function(item)
+    with replacing(folder / str(number)) as draft:
+        draft.write_bytes(pickle.dumps(result))
+    return result
+
+
+def resuming(
+    run: Callable[[Callable[[Any], Result], Sequence[Any]], Iterator[Result]],
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    folder: Path,
+) -> Iterator[Result]:
+    """As `run(function, items)`, but each result is kept in `folder`, and those that it has are not made again."""
+    # A crash of the whole machine can leave a file empty.
+    done = {int(file.name) for file in folder.glob("[0-9]*") if file.stat().st_size}
+    if done:
+        say(f"  resuming with {len(done)} of {len(items)} done")
+    left = [numbered for numbered in enumerate(items) if numbered[0] not in done]
+    fresh = run(functools.partial(_keeping, function, folder), left)
+    for number in range(len(items)):
+        yield pickle.loads((folder / str(number)).read_bytes()) if number in done else next(fresh)
+    yield from fresh  # nothing, but its workers end and tidy up

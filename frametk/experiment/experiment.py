@@ -28,12 +28,14 @@ from frametk.experiment.config import (
     with_ready_models,
 )
 from frametk.experiment.corpus_script import check_options
-from frametk.experiment.executors import as_array, on_processes
+from frametk.experiment.executors import as_array, on_processes, resuming
+from frametk.experiment.fingerprint import digest
 from frametk.experiment.planning import TRAINING_DATA, Plan, differences, plan
 from frametk.experiment.schema import as_plain, fitted_values, flatten, schema_of, with_values
-from frametk.experiment.store import PlannedStep, holding, lock_of
+from frametk.experiment.store import PlannedStep, holding, lock_of, remove_all
 from frametk.experiment.workflow import Step, workflow_named
 from frametk.files import (
+    DRAFT_PATTERN,
     OUTPUT_MARKER,
     copy,
     read_json,
@@ -58,6 +60,7 @@ class Job:
     inputs: dict[str, Path]  # the folders of the steps that it needs
     out: Path
     recipe: Path
+    kept: Path | None = None  # where `map` keeps its results until the step is done
 
     @property
     def jobs(self) -> int:
@@ -76,15 +79,20 @@ class Job:
         """The results in order, from wherever `runtime.executor` says. Function, items and results must pickle.
 
         A function that runs `networks` has the cores or the GPU to itself, so locally it stays in this process.
+
+        After a kill the step runs again in the same `out`, and finished items are passed over. So each of a step's
+        calls needs its own `description`, and the step must be able to write its other files twice.
         """
         runtime = self.config.runtime
-        if runtime.executor == "local":
-            results = on_processes(function, items, 1 if networks else self.jobs)
-        else:
-            tasks = runtime.slurm.tasks if runtime.executor == "slurm" else self.jobs
-            results = as_array(
-                function, items, tasks, runtime.slurm.gpus * networks, runtime, self.out, self.recipe
-            )
+
+        def run(work: Callable[[Any], Result], tasks: Sequence[Any]) -> Iterator[Result]:
+            if runtime.executor == "local":
+                return on_processes(work, tasks, 1 if networks else self.jobs)
+            width = runtime.slurm.tasks if runtime.executor == "slurm" else self.jobs
+            return as_array(work, tasks, width, runtime.slurm.gpus * networks, runtime, self.out, self.recipe)
+
+        kept = self.kept and self.kept / digest(description)
+        results = resuming(run, function, items, kept) if kept else run(function, items)
         return track(results, description, len(items))
 
 
@@ -160,6 +168,8 @@ class Experiment:
         self.folder.parent.mkdir(exist_ok=True)
         (self.folder.parent / OUTPUT_MARKER).touch()
         with holding(lock_of(self.folder), f"Experiment '{self.name}' is running already; waiting for it."):
+            for folder in (self.folder, self.folder / "stages"):  # where a killed run may have been copying
+                remove_all(folder.glob(DRAFT_PATTERN))
             before, self._remembered = self._remembered, self._read_record()
             if self._remembered != before:
                 self._combine()
@@ -254,11 +264,7 @@ class Experiment:
             return "done"
         if reasons := self.why_stale(planned):
             return f"stale ({'; '.join(reasons)})"
-        return (
-            "missing (interrupted; it will resume)"
-            if planned.step.trains and planned.draft.exists()
-            else "missing"
-        )
+        return "missing (interrupted; it will resume)" if planned.resumes else "missing"
 
     def _conflicts(self, steps: Plan) -> list[str]:
         trained = [planned for planned in steps.values() if planned.step.trains]
@@ -308,7 +314,7 @@ class Experiment:
         step = planned.step
         config = restrict(with_values(with_ready_models(self.config), step.fixes), (*step.reads, "runtime"))
         with parts.code_of(self.recipe):
-            planned.build(lambda out: work(Job(config, planned.sources, out, self.recipe)))
+            planned.build(lambda out: work(Job(config, planned.sources, out, self.recipe, planned.kept)))
 
     def run(self, steps: Plan, name: str, work: Callable[[Job], None]) -> None:
         """Do a step's work, unless the store has its output."""

@@ -1,7 +1,7 @@
 """A recipe's store: each step's output in a folder named by the hash of everything that it read."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +60,13 @@ def draft_of(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.partial")
 
 
+def remove_all(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        shutil.rmtree(path, ignore_errors=True)
+        if not path.is_dir():
+            path.unlink(missing_ok=True)
+
+
 @dataclass(frozen=True)
 class PlannedStep:
     step: Step
@@ -77,6 +84,21 @@ class PlannedStep:
     @property
     def draft(self) -> Path:
         return draft_of(self.folder)
+
+    @property
+    def kept(self) -> Path:
+        """Where the draft keeps each recording's result, for the next run if this one is killed.
+
+        The draft's name stands for the settings and the data. This name adds what could still differ between two
+        runs: where the files lie, and whether an earlier step was deleted and made again.
+        """
+        made = [source.stat().st_mtime_ns for source in self.sources.values() if source.is_dir()]
+        return self.draft / f".kept-{digest([self.places, made])}"
+
+    @property
+    def resumes(self) -> bool:
+        """Whether it has a draft that can be carried on: from a checkpoint, or from the recordings that are done."""
+        return (self.draft if self.step.trains else self.kept).exists()
 
     @property
     def is_pending(self) -> bool:
@@ -100,16 +122,15 @@ class PlannedStep:
             write_json(folder / _LISTS, lists)
 
     def build(self, work: Callable[[Path], None]) -> None:
-        """Run `work` in a sibling folder, under a lock, and rename it once it is whole."""
+        """Let `work` fill the draft, under a lock, and rename that once it is whole."""
         _enter(self.folder.parent)
         with holding(lock_of(self.folder), f"Another run is building {self.folder.name}; waiting for it."):
             if self.done:
                 return
-            if self.draft.exists() and not self.step.trains:  # only training resumes
+            if self.draft.exists() and not self.resumes:
                 shutil.rmtree(self.draft)
             self.draft.mkdir(exist_ok=True)
-            for half_written in self.draft.rglob(DRAFT_PATTERN):
-                half_written.unlink()
+            remove_all(self.draft.rglob(DRAFT_PATTERN))
             work(self.draft)
             # An absent list reads as an empty one, so the work may have gone on without it.
             if gone := [source for source in self.sources.values() if not source.is_dir()]:
@@ -119,6 +140,7 @@ class PlannedStep:
             self._identify_lists(self.draft)
             write_json(self.draft / _PLACES, self.places)
             write_json(self.draft / STEP_RECORD, self.inputs)
+            remove_all(self.draft.glob(".kept-*"))
             self.draft.rename(self.folder)
 
     def follow_moves(self, otherwise: Places | None = None) -> None:

@@ -22,7 +22,7 @@ class Step:
     ignores: tuple[str, ...] = ()  # keys, its own or of the steps that it needs, whose change keeps it fresh
     fixes: Mapping[str, Any] = field(default_factory=dict)  # values that it gets in place of the config's
     variant: str | None = None  # tells apart different work under one name
-    trains: bool = False  # so it resumes, and is replaced only with --force
+    trains: bool = False  # so it resumes from a checkpoint, and is replaced only with --force
     is_given: bool = False  # a ready model in place of a trained one
     publishes: tuple[str, ...] = ()  # what is copied to exp/<name>/
     # Of the step that lists the corpus: the lists that are only tested on. The others are the training data.

@@ -4,7 +4,7 @@ import copy
 import signal
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from frametk.errors import UserError
+from frametk.parts import ForWorkers
 
 Batch = dict[str, Tensor]
 # Arrays leave a worker through a pipe. Tensors would go through /dev/shm, of which a container has little.
@@ -47,7 +48,7 @@ class Batches(Dataset[Made]):
 
     def _loader(self, numbers: Sequence[int], workers: int) -> Iterable[Made]:
         return DataLoader(
-            self,
+            replace(self, make=ForWorkers(self.make)),
             batch_size=None,
             sampler=numbers,
             num_workers=workers,

@@ -6,10 +6,12 @@ import pytest
 from broken_runs import TINY, Running
 from support import config_of, copy_recipe, run_sh, run_stages, run_through
 from test_freshness import run
+from torch.utils.data import DataLoader
 
 from frametk import parts
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
+from frametk.training import batches
 
 WIDE = """
 from frametk.models.convnet import ConvNet
@@ -122,13 +124,30 @@ def test_the_arguments_of_a_recipes_own_class_are_checked(recipe, frametk):
     assert "events.model.channels is 'a', but must be a whole number" in done.err
 
 
-@pytest.mark.parametrize("executor", ["local", pytest.param("submitit_local", marks=pytest.mark.slow)])
-def test_workers_import_the_recipes_code(tmp_path, executor):
+@pytest.mark.parametrize(
+    ("executor", "start"),
+    [("local", "fork"), ("local", "spawn"), pytest.param("submitit_local", None, marks=pytest.mark.slow)],
+)
+def test_workers_import_the_recipes_code(tmp_path, monkeypatch, executor, start):
+    monkeypatch.setattr("frametk.experiment.executors._START_METHOD", start)
     write(tmp_path / "local/box.py", "class Box:\n    def __init__(self, number): self.twice = 2 * number\n")
     job = Job(config_of("demo", "runtime.jobs=2", f"runtime.executor={executor}"), {}, tmp_path, tmp_path)
     with parts.code_of(tmp_path):
         boxes = list(job.map(pkgutil.resolve_name("local.box.Box"), [1, 2], ""))
     assert [box.twice for box in boxes] == [2, 4]
+
+
+@pytest.mark.slow
+def test_spawned_batch_workers_import_the_recipes_code(tmp_path, monkeypatch):
+    write(tmp_path / "local/ones.py", "import torch\ndef batch(rng): return {'inputs': torch.ones(2)}\n")
+    monkeypatch.setattr(
+        batches,
+        "DataLoader",
+        lambda *own, **named: DataLoader(*own, **named | {"multiprocessing_context": "spawn"}),
+    )
+    with parts.code_of(tmp_path):
+        made = batches.Batches(pkgutil.resolve_name("local.ones.batch"), 0, range(2), [0]).stream(1, 1)
+        assert [batch["inputs"].tolist() for batch in made] == [[1, 1]] * 2
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ def write_corpus(folder):
     return folder
 
 
-def write_recipe(folder, corpus, **sections):
+def write_recipe(folder, corpus, /, **sections):
     recipe = copy_recipe("demo", folder)
     settings = _SETTINGS | {"corpus": _SETTINGS["corpus"] | {"dir": str(corpus)}} | sections
     (recipe / "conf/config.yaml").write_text(json.dumps(settings))

@@ -51,12 +51,14 @@ def _extract(
 ) -> tuple[Recording, Cmvn | None]:
     """`extractor` has no CMVN."""
     torch.set_num_threads(1)  # recordings run side by side instead
-    signal, rate = Signal.from_file(recording.audio, extractor), extractor.sample_rate
-    path, statistics = array_path(out, subset, recording.id), None
-    if not isinstance(extractor.front_end, Waveform | SslEncoder):
-        statistics = _store_features(signal, recording, path)
-    source = audio_info(recording.audio)
-    if not source.is_mono_wav or source.sample_rate != rate:
+    source, rate = audio_info(recording.audio), extractor.sample_rate
+    has_features = not isinstance(extractor.front_end, Waveform | SslEncoder)
+    needs_copy = not source.is_mono_wav or source.sample_rate != rate
+    if not (has_features or needs_copy):
+        return recording, None
+    signal, path = Signal.from_file(recording.audio, extractor), array_path(out, subset, recording.id)
+    statistics = _store_features(signal, recording, path) if has_features else None
+    if needs_copy:
         recording = replace(recording, audio=out / subset / "audio" / f"{recording.id}.wav")
         waveform = signal.waveform(rate)
         with wav_writer(recording.audio, rate) as write:
@@ -91,7 +93,8 @@ def run(key: str, level: bool, job: Job) -> None:
             extractor.with_cmvn(given or total).save(job.out)
     if isinstance(encoder := extractor.front_end, SslEncoder) and encoder.is_precomputed:
         sets = {subset: read_recordings(job.out / subset) for subset in ("train", "dev")}
-        require_room(encoder, sum(each.seconds for own in sets.values() for each in own), job.out)
+        left = [r for name in sets for r in sets[name] if not array_path(job.out, name, r.id).exists()]
+        require_room(encoder, sum(recording.seconds for recording in left), job.out)
         for subset, own in sets.items():
             encode = functools.partial(_encode, job, extractor, level, subset)
             list(job.map(encode, own, f"Encoding {subset}", networks=True))

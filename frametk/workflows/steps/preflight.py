@@ -1,7 +1,6 @@
 """The checks that need torch, and the fetching of pretrained models. Both come before stage 0."""
 
 import inspect
-import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -13,6 +12,7 @@ from pydantic import PydanticUserError
 from frametk import parts
 from frametk.detection.settings import Frames
 from frametk.errors import UserError
+from frametk.experiment.executors import require_slurm
 from frametk.experiment.planning import listed
 from frametk.experiment.schema import as_plain, lookup
 from frametk.files import read_json
@@ -110,8 +110,7 @@ def check_common(config: Config) -> None:
     choose_device(runtime.device)
     if runtime.processes > 1:
         processes.check_device(runtime.device, runtime.processes)
-    if runtime.executor == "slurm" and not shutil.which("srun"):
-        raise UserError("runtime.executor=slurm needs Slurm's commands on the PATH. Run on a login node.")
+    require_slurm(runtime)
     _check_parts(as_plain(config), "")
     if config.start_from:
         read_manifest(config.start_from)

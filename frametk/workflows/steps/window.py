@@ -14,7 +14,8 @@ def run(window_seconds: float, work: Callable[[Job], None], job: Job) -> None:
     description = read_json(trained / "model" / "frames.json")
     if description["window_seconds"] == window_seconds:
         return work(job)
-    with tempfile.TemporaryDirectory(dir=job.out) as scratch:  # where a cluster's tasks can read it
+    # Where a cluster's tasks can read it, and under a name that the store clears away after a kill.
+    with tempfile.TemporaryDirectory(prefix=".", suffix=".draft", dir=job.out) as scratch:
         for name in ("model", "training.json"):
             copy(trained / name, Path(scratch, name))
         write_json(Path(scratch, "model", "frames.json"), description | {"window_seconds": window_seconds})
