@@ -8,6 +8,9 @@ defaults:
   - override speaker: pretrained
   - override osd/model: pretrained
 
+corpus:
+  held_out_share: 0.25
+
 osd:
   waveform_augment:
     speeds: {low: 1.0, high: 1.0}

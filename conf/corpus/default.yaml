@@ -19,3 +19,4 @@ allow_shared_speakers: null  # true lets a person be in two splits, which flatte
 allow_commands: null  # true runs the shell commands in a wav.scp
 allow_model_labels: null  # true takes frametk's unedited output as labels, and the results say so
 split_seed: 0  # for a corpus without splits
+held_out_share: 0.0  # of the training recordings, kept for SOND alone

@@ -1,7 +1,6 @@
 """Checking lists against their audio, and splits against each other."""
 
 import functools
-import hashlib
 import itertools
 import math
 import os
@@ -36,18 +35,15 @@ class Checker:
         self._reading, self._findings = reading, reading.findings
         self.clipped = 0
         self._sources: dict[Path, tuple[Path, str | None]] = {}  # each plain file's original, and its digest
-        self._copies: dict[Path, list[str]] = {}  # a mark for each other recording that has a file's sound
+        self._copies: dict[Path, str] = {}  # a mark that all files with one sound share
         self._real_folder = functools.cache(os.path.realpath)
 
     def _inspect(
         self, named: Sequence[tuple[str, Path]], channel: int | None, read_all: bool
     ) -> dict[Path, Inspected]:
-        copies = self._reading.out / "audio"
-
         def attempt(path: Path) -> Inspected | UserError:
-            name = hashlib.sha256(os.fsencode(f"{path} {channel}")).hexdigest()[:20]
             try:
-                return inspect_audio(path, channel, copies / f"{name}.wav", read_all)
+                return inspect_audio(path, channel, self._reading.copy_path(path, channel), read_all)
             except UserError as error:
                 return error
 
@@ -173,9 +169,11 @@ class Checker:
 
     def look_for_copies(self, recordings: Sequence[Recording]) -> None:
         """From now on, `sounds` gives away the lossy copies among these too."""
-        for pair in find_copies(recordings, self._reading.jobs):
-            for recording in pair:
-                self._copies.setdefault(recording.audio, []).append(as_text(f"like {pair[0].audio}"))
+        for earlier, later in find_copies(recordings, self._reading.jobs):
+            # A third copy may be paired with the second, and must get the first one's mark all the same.
+            self._copies[later.audio] = self._copies.setdefault(
+                earlier.audio, as_text(f"like {earlier.audio}")
+            )
 
     def sounds(self, listed: Sequence[Recording | Utterance]) -> dict[str, str]:
         """The original files by their real paths and by their samples, which give a copy away."""
@@ -183,7 +181,7 @@ class Checker:
         for audio in dict.fromkeys(each.audio for each in listed):
             original, digest = self._sources.get(audio, (audio, None))
             folder, name = os.path.split(original.resolve() if original.is_symlink() else original)
-            marks = as_text(f"{self._real_folder(folder)}/{name}"), digest, *self._copies.get(audio, ())
+            marks = as_text(f"{self._real_folder(folder)}/{name}"), digest, self._copies.get(audio)
             sounds |= dict.fromkeys(filter(None, marks), as_text(str(original)))
         return sounds
 

@@ -1,6 +1,5 @@
 """The audio of a user's wav.scp, whose piped entries are run once and kept as files."""
 
-import hashlib
 import subprocess
 import tempfile
 from pathlib import Path
@@ -44,9 +43,7 @@ def read_listed_sources(wav_scp: Path, reading: Reading) -> dict[str, Path]:
     audio, commands = {}, {}
     for name, source in read_audio_sources(wav_scp, reading.encoding).items():
         if isinstance(source, Command):
-            # Named after the command, so that the same one in two splits shows as the same file.
-            digest = hashlib.sha256(f"{source.folder} {source.text}".encode()).hexdigest()[:20]
-            audio[name] = reading.out / "audio" / f"piped-{digest}.wav"
+            audio[name] = reading.copy_path(source.folder, source.text)
             if name not in reading.exclude:
                 commands[audio[name]] = name, source
         else:
@@ -54,7 +51,7 @@ def read_listed_sources(wav_scp: Path, reading: Reading) -> dict[str, Path]:
     if commands and not reading.allow_commands:
         reading.findings.unusable.update(commands)
         with reading.findings.collecting():
-            read_wav_scp(wav_scp, reading.encoding)
+            read_wav_scp(wav_scp, reading.encoding)  # which refuses commands, and says how to allow them
     elif commands:
         failures = parallel_map(
             lambda target: _run(commands[target][1], target), list(commands), reading.jobs, "Running commands"

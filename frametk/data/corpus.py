@@ -1,5 +1,7 @@
 """What a corpus script hands over: single-speaker utterances, labelled recordings, or both."""
 
+import hashlib
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -86,6 +88,11 @@ class Reading:
     allow_model_labels: bool = False
     model_labels: ModelLabels = field(default_factory=ModelLabels)
     tier: str | None = None
+
+    def copy_path(self, *source: object) -> Path:
+        """Where decoded audio goes. It is named after its source, so that one sound in two splits is one file."""
+        name = hashlib.sha256(os.fsencode(" ".join(map(str, source)))).hexdigest()[:20]
+        return self.out / "audio" / f"{name}.wav"
 
 
 @dataclass

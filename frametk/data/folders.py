@@ -4,9 +4,7 @@ What is wrong goes to `reading.findings`, and the rest is still read.
 """
 
 import functools
-import hashlib
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -60,9 +58,10 @@ def _channel_of(audio: Path, channel: int, reading: Reading) -> Path:
         channel <= 2 and with_audio(audio, lambda file: file.channels) == 1
     ):
         return audio  # people also count the only channel as 1
-    name = hashlib.sha256(os.fsencode(f"{audio.resolve()} {channel}")).hexdigest()[:20]
     try:
-        return inspect_audio(audio, channel, reading.out / "audio" / f"{name}.wav", read_all=False).plain
+        return inspect_audio(
+            audio, channel, reading.copy_path(audio.resolve(), channel), read_all=False
+        ).plain
     except UserError as error:
         raise UserError(
             f"{error} The file `segments` counts channels from 0, and names {channel - 1}."

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from frametk.values import Count, Natural, OneOf, Seconds
+from frametk.values import Between, Count, Natural, OneOf, Seconds
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Corpus:
     split_seed: Natural
     allow_model_labels: bool | None = None
     tier: str | None = None
+    held_out_share: Annotated[float, Between(0, 0.5)] = 0.0
 
 
 @dataclass

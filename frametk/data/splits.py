@@ -1,4 +1,4 @@
-"""Drawing dev and test from the training recordings, with no person or sound on two sides."""
+"""Drawing dev, test and SOND's own set from the training recordings, with no person or sound on two sides."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -31,6 +31,19 @@ def linked_groups(
     return list(groups.values())
 
 
+def _shuffled(groups: Sequence[Sequence[Recording]], seed: int) -> list[Sequence[Recording]]:
+    return [groups[index] for index in np.argsort(np.random.default_rng(seed).permutation(len(groups)))]
+
+
+def draw_groups(groups: Sequence[Sequence[Recording]], most: int, seed: int) -> list[Recording]:
+    """Whole groups, with up to `most` recordings in all."""
+    taken: list[Recording] = []
+    for group in _shuffled(groups, seed):
+        if len(taken) + len(group) <= most:
+            taken += group
+    return taken
+
+
 def draw_splits(
     groups: Sequence[Sequence[Recording]], wanted: Sequence[str], seed: int
 ) -> dict[str, list[Recording]]:
@@ -41,7 +54,7 @@ def draw_splits(
             f"{len(wanted) + 1}. Add more, or cut a long one into parts."
         )
     size = max(1, round(EVALUATION_SHARE * sum(map(len, groups))))
-    left = [groups[index] for index in np.argsort(np.random.default_rng(seed).permutation(len(groups)))]
+    left = _shuffled(groups, seed)
     splits: dict[str, list[Recording]] = {}
     for later, split in zip(reversed(range(len(wanted))), wanted, strict=True):
         taken: list[Recording] = []

@@ -31,6 +31,7 @@ _HUB_THEN = "Wespeaker/wespeaker-voxceleb-resnet34-LM/voxceleb_resnet34_LM.onnx"
 _LINE = [f"acoustics.{effect}_probability" for effect in ("suppression", "telephone", "low_pass")]
 # The shared defaults that have changed since. Null, zero and false stand for an effect that did not exist.
 _DEFAULTS_THEN = {
+    "corpus": {"held_out_share": 0.0},
     "voices": {"least_voicing": 0.0, "keep_pauses": False},
     "simulate": dict.fromkeys(
         ["call_share", "next_door_share", "longest_silence_seconds", "longest_fade_seconds", *_LINE]

@@ -32,14 +32,19 @@ class DiarizationConfig(Config):
     score: Score
 
 
+def _sond_hears_a_trained_network(config: DiarizationConfig) -> bool:
+    """The published SOND does not: it has its own speech encoder, and takes nothing from the detector."""
+    if not config.sond or config.sond.model.get("_target_") == "funasr_sond":
+        return False
+    return bool(config.osd.train.steps or not config.speaker.is_given)
+
+
 def _settle(config: DiarizationConfig) -> None:
     common.settle_meetings(config, config.voices, config.simulate)
     config.speaker.from_ = config.speaker.from_ or config.start_from  # the embedder that the model knows
     if config.sond and config.sond.model.get("_target_") == "funasr_sond":
-        if (
-            config.speaker.is_given
-        ):  # which keeps its own front end, in place of the one that comes with this SOND
-            config.speaker.frontend = None
+        if config.speaker.is_given:
+            config.speaker.frontend = None  # it keeps its own, in place of the one that comes with this SOND
         elif "blocks" not in config.speaker.model:
             raise UserError(
                 "This SOND's speech encoder starts from the speaker model. Add speaker/model=resnet34."
@@ -49,6 +54,8 @@ def _settle(config: DiarizationConfig) -> None:
         raise UserError(
             "Training a speaker embedder needs voices. Add mix=simulated, or give a ready one in speaker.from."
         )
+    if not _sond_hears_a_trained_network(config):
+        config.corpus.held_out_share = 0.0
     others = dict.fromkeys(("oracle_speaker_count", "oracle_profiles"), "first_pass_from")
     for oracle, other in ({"oracle_speech": "speech_from"} | others).items():
         if getattr(config.diarize, oracle) and getattr(config.diarize, other):
@@ -76,7 +83,7 @@ def _sond(config: DiarizationConfig) -> list[Step]:
         "evidence",
         work("evidence.run"),
         2,
-        ("simulate", "features", "speaker", "frames"),
+        ("prepare", "simulate", "features", "speaker", "frames"),
         ("diarize.analysis",),
         ignores=("simulate.test_meetings",),
         fixes=_inherited(config, "analysis"),

@@ -30,7 +30,7 @@ _CONFUSION_HINT = (
     "Dev cf stays high even with profiles from the reference. The usual causes are an embedder that cannot tell "
     "these voices apart (see stage 5's dev eer, or try speaker.from), one person under two names or two under one "
     "in the labels, and speakers who never talk alone. If training cf is low, SOND has too few voices to learn "
-    "from: raise voices.held_out_share or simulate.held_out_meetings."
+    "from: raise corpus.held_out_share, or voices.held_out_share and simulate.held_out_meetings."
 )
 
 

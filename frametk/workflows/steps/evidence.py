@@ -22,8 +22,13 @@ _MOST_SEEN_SECONDS = 4 * 3600.0
 
 
 def _meetings(job: Job) -> dict[str, list[Recording]]:
-    """Dev, the real meetings, and those of held-out voices or, failing these, some of the other simulated ones."""
+    """Dev, and the held-out meetings, on which the other networks err as they will on new audio.
+
+    Without real ones among those, the real training meetings stand in. Without any, some simulated ones do too.
+    """
     sets = {name: read_recordings(job.inputs["features"] / name) for name in ("train", "held_out", "dev")}
+    if (job.inputs["prepare"] / "recordings" / "held_out").is_dir():
+        return sets | {"train": []}
     simulated = read_recordings(job.inputs["simulate"] / "train") if "simulate" in job.inputs else []
     kept = 1 + int(np.searchsorted(np.cumsum([each.seconds for each in simulated]), _MOST_SEEN_SECONDS))
     left_out = {recording.id for recording in simulated[0 if sets["held_out"] else kept :]}

@@ -1,6 +1,7 @@
 """Stage 1: checked Kaldi-style lists in speech/<split>, recordings/<split>, noise/ and rooms/.
 
-Audio that had to be decoded is in audio/, and corpus.json holds what test sets are checked against.
+Beside the splits, recordings/held_out has the training recordings that only SOND learns from. Audio that had to be
+decoded is in audio/, and corpus.json holds what test sets are checked against.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ from frametk.data.findings import some_of
 from frametk.data.folders import read_kaldi_speech, read_labelled_folder
 from frametk.data.lists import write_listed_audio, write_recordings, write_utterances
 from frametk.data.solo import solo_speech
-from frametk.data.splits import draw_splits, linked_groups
+from frametk.data.splits import draw_groups, draw_splits, linked_groups
 from frametk.errors import UserError
 from frametk.experiment.corpus_script import load_corpus_script
 from frametk.experiment.experiment import Job
@@ -23,6 +24,8 @@ from frametk.files import write_json, write_text
 from frametk.formats.annotations import Kind
 from frametk.formats.text import as_field, name_key
 from frametk.progress import say
+
+_FEWEST_HELD_OUT = 4  # SOND would learn their few voices by heart
 
 
 def reading_of(job: Job, kind: Kind) -> Reading:
@@ -64,20 +67,25 @@ def _extra_speech(folders: Sequence[Path], reading: Reading) -> list[Utterance]:
     return _included(utterances, reading)
 
 
+def _groups(recordings: Sequence[Recording], checker: Checker, by_person: bool) -> list[list[Recording]]:
+    """Those that share a sound or, `by_person`, a speaker must stay on one side of a split."""
+    return linked_groups(recordings, lambda r: [*checker.sounds([r]), *checker.people([r] * by_person)])
+
+
 def _draw_missing_splits(
     recordings: Mapping[str, list[Recording]], checker: Checker, reading: Reading
 ) -> dict[str, list[Recording]]:
     wanted = [split for split in ("dev", "test") if not recordings[split]]
     # A meeting in which nobody speaks can be learned from, but gives nothing to tune or score.
     eligible = [r for r in recordings["train"] if r.labelled_turns or reading.kind == "events"]
-    groups = linked_groups(recordings["train"], lambda r: [*checker.sounds([r]), *checker.people([r])])
+    groups = _groups(recordings["train"], checker, by_person=True)
     if len(groups) <= len(wanted) < len(eligible) and checker.people(eligible):
         if not reading.allow_shared_speakers:
             raise UserError(
                 f"The same speakers ({some_of(checker.people(eligible).values())}) link the recordings into "
                 f"{len(groups)} group(s), so no split keeps each person on one side. {NAMES_ADVICE}"
             )
-        groups = linked_groups(recordings["train"], lambda recording: checker.sounds([recording]))
+        groups = _groups(recordings["train"], checker, by_person=False)
     names = {recording.id for recording in eligible}
     silent = [r for group in groups if not any(each.id in names for each in group) for r in group]
     drawn = draw_splits([g for g in groups if any(r.id in names for r in g)], wanted, reading.split_seed)
@@ -85,6 +93,23 @@ def _draw_missing_splits(
         f"{split} was drawn by corpus.split_seed: {some_of(r.id for r in drawn[split])}" for split in wanted
     ]
     return {**recordings, **drawn, "train": drawn["train"] + silent}
+
+
+def _hold_out(
+    train: Sequence[Recording], share: float, checker: Checker, reading: Reading
+) -> dict[str, list[Recording]]:
+    """Train, and the recordings for SOND. The detector and the embedder are too sure of those that they train on."""
+    spoken, notes = [recording for recording in train if recording.labelled_turns], reading.findings.notes
+    wanted = round(share * len(spoken))
+    for by_person in (True, False):
+        drawn = draw_groups(_groups(spoken, checker, by_person), wanted, reading.split_seed)
+        if len(drawn) >= max(_FEWEST_HELD_OUT, wanted / 2):
+            if not by_person:
+                notes.append("held_out shares people with train, since the same ones link most recordings")
+            names = {recording.id for recording in drawn}
+            return {"train": [r for r in train if r.id not in names], "held_out": drawn}
+    notes.append("too few recordings to hold any out, so SOND trains on those that the detector has heard")
+    return {"train": list(train)}
 
 
 def _absent_classes(recordings: Mapping[str, list[Recording]]) -> list[str]:
@@ -101,8 +126,8 @@ def _write_lists(
 ) -> list[str]:
     """Returns a line about each."""
     summary = []
-    for split in speech:
-        if speech[split]:
+    for split in dict.fromkeys([*speech, *recordings]):
+        if speech.get(split):
             write_utterances(job.out / "speech" / split, speech[split], job.out)
             summary.append(f"{split} speech: {describe_speech(speech[split])}")
         if own := recordings.get(split):
@@ -172,6 +197,9 @@ def run(job: Job, kind: Kind = "speakers") -> None:
     )
     checker.finish()
 
+    sounds = {split: checker.sounds(recordings[split]) for split in SPLITS}
+    if corpus.held_out_share and recordings["train"]:
+        recordings |= _hold_out(recordings["train"], corpus.held_out_share, checker, reading)
     if reading.kind == "speakers" and not contents.speech:
         for split in ("train", "dev"):
             speech[split] += solo_speech(recordings[split])
@@ -184,7 +212,7 @@ def run(job: Job, kind: Kind = "speakers") -> None:
     summary.append(f"{checker.clipped} turns or segments ran a little past their audio and were clipped")
     known = {
         "speakers": {split: sorted(speakers[split].values()) for split in SPLITS},
-        "audio": {split: checker.sounds(recordings[split]) for split in SPLITS},
+        "audio": sounds,
         "caveats": findings.caveats,
     }
     write_json(job.out / "corpus.json", known)
