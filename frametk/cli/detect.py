@@ -94,10 +94,7 @@ def _detect(args: argparse.Namespace) -> int:
         model = load_model(args)
         detect = partial(model.adjusted(**options).detect, channel=args.channel)
         classifier = model.frame_model().classifier
-        has_background = classifier.exclusive and classifier.background
-        return model.fingerprint, lambda audio, _: detection_result(
-            detect(audio), args, audio, has_background
-        )
+        return model.fingerprint, lambda audio, _: detection_result(detect(audio), args, audio, classifier)
 
     settings = ["detect", options, args.format == "raven"]  # whose suffix is Audacity's too
     return process_files(args, Task(label_suffixes(args), load, settings))

@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from frametk.formats.annotations import SUFFIXES, annotation_text
-from frametk.formats.rttm import whole_milliseconds
 from frametk.timeline import Turn
 
 if TYPE_CHECKING:
     from frametk.api import Detection
+    from frametk.detection.classifier import Classifier
     from frametk.detection.decoding import Event
     from frametk.diarization.result import Frames
 
@@ -28,11 +29,13 @@ def label_suffixes(args: argparse.Namespace) -> list[str]:
     return [SUFFIXES.get(args.format, f".{args.format}"), *[".npz"] * args.scores]
 
 
-def event_as_json(event: "Event", seconds: float) -> dict[str, float | str]:
-    """Rounded, but not past the end of `seconds` of audio."""
+def event_as_json(event: "Event", seconds: float, step_seconds: float = 0.01) -> dict[str, float | str]:
+    """To a millisecond or, from frames under 10 ms, a microsecond; but not past the end of `seconds` of audio."""
+    digits = 3 if step_seconds > 0.0099 else 6
+    last = math.floor(seconds * 10**digits + 1e-6) / 10**digits
     return {
-        "start": round(event.start, 3),
-        "end": min(round(event.end, 3), whole_milliseconds(seconds) / 1000),
+        "start": round(event.start, digits),
+        "end": min(round(event.end, digits), last),
         "label": event.label,
         "confidence": round(event.confidence, 4),
     }
@@ -58,9 +61,9 @@ def _with_background(frames: "Frames") -> "Frames":
 
 
 def detection_result(
-    found: "Detection", args: argparse.Namespace, audio: Path, has_background: bool
+    found: "Detection", args: argparse.Namespace, audio: Path, classifier: "Classifier"
 ) -> Result:
-    events = [event_as_json(event, found.seconds) for event in found.events]
+    events = [event_as_json(event, found.seconds, classifier.grid.step_seconds) for event in found.events]
     turns = [event.turn for event in found.events]
     if args.format == "json":
         turns = [Turn(float(event["start"]), float(event["end"]), str(event["label"])) for event in events]
@@ -72,6 +75,7 @@ def detection_result(
 
     if not args.scores:
         return labelled(text, turns, None)
+    has_background = classifier.exclusive and classifier.background
     return labelled(text, turns, _with_background(found.frames) if has_background else found.frames)
 
 

@@ -77,7 +77,8 @@ def detect_stream(model: Model, args: argparse.Namespace) -> int:
     stream = model.stream(audio.layout.sample_rate, channel=args.channel)
     delay = math.ceil(1000 * stream.delay_seconds) / 1000
     promise = f"Each event comes at most {delay} s after its end; --window shortens that."
-    return _follow(audio, stream, lambda event: event_as_json(event, stream.seconds), promise)
+    step_seconds = model.frame_model().classifier.grid.step_seconds
+    return _follow(audio, stream, lambda event: event_as_json(event, stream.seconds, step_seconds), promise)
 
 
 def diarize_stream(model: Model, args: argparse.Namespace) -> int:
