@@ -157,6 +157,9 @@ def export_model(frames: PackedModel | None, speakers: SpeakerModel | None, fold
             "profiles": dict(zip(speakers.gallery.names, speakers.gallery.profiles.tolist(), strict=True)),
         }
     if frames and (diarizer := frames.diarizer):
+        if second := diarizer.second_detector:
+            entry = _classifier(folder / "second_osd.onnx", second.detector)
+            networks["second_osd"] = entry | {"weights": second.weights}
         if diarizer.sond:
             networks["sond"] = _sond(folder / "sond.onnx", diarizer, len(frames.classifier.labels))
             if (encoder := diarizer.sond.network.encoder) and isinstance(diarizer.embedder, NetworkEmbedder):

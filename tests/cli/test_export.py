@@ -13,6 +13,7 @@ from untrained import COMPACT_SOND, CONVNET, bursts, pack_diarizer, pack_events,
 
 from frametk import load
 from frametk.cli.main import main
+from frametk.diarization.pipeline import SecondDetector
 from frametk.frontend.signal import Signal
 from frametk.models.network import Network
 from frametk.models.sond_base import SondInputs
@@ -105,6 +106,19 @@ def test_detectors(network, tmp_path):
     model.save(tmp_path / "detector")
     out, described = exported(tmp_path / "detector")
     assert_windows_equal(out, described["networks"]["osd"], model.classifier, 3)
+
+
+def test_a_second_detector_is_exported_with_its_weights(tmp_path):
+    embedder = OnnxEmbedder(tiny_onnx_embedder(tmp_path / "a.onnx"), 0.5, torch.device("cpu"))
+    model = load(pack_diarizer(tmp_path / "one", embedder=embedder, sond=None)).frame_model()
+    second = (
+        load(pack_diarizer(tmp_path / "other", detector=CONVNET | {"channels": 5})).frame_model().classifier
+    )
+    model.diarizer.second_detector = SecondDetector(second, [0.25, 0.5, 0.0])
+    model.save(tmp_path / "both")
+    out, described = exported(tmp_path / "both")
+    assert_windows_equal(out, described["networks"]["second_osd"], second, 1)
+    assert described["networks"]["second_osd"]["weights"] == [0.25, 0.5, 0.0]
 
 
 _SMALL = {"filters": 6, "channels": 4, "embedding_size": 5}
