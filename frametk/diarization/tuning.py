@@ -1,7 +1,6 @@
 """Tuning a diarization method's decisions for DER on dev."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from frametk.diarization.first_pass import SoloSpeech
 from frametk.diarization.pipeline import Diarizer, Given
 from frametk.diarization.settings import Score
 from frametk.scoring.der import DiarizationErrors, diarization_errors
+from frametk.timeline import Turn
 
 _CANDIDATES: dict[str, Sequence[float]] = {
     "speech_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
@@ -36,31 +36,38 @@ class DiarizationTuner:
         self.dev = [(recording, given.applied(evidence), given) for recording, evidence, given in dev]
         self.diarizer, self.protocol = diarizer, protocol
         self._solo = [SoloSpeech(evidence, diarizer.first_pass) for _, evidence, _ in self.dev]
-        self._profiles = functools.cache(self._first_pass)
+        # Most merge thresholds give a recording the same profiles, so what follows is kept by those.
+        self._profiles: dict[tuple[int, float], np.ndarray] = {}
+        self._scores: dict[Hashable, SpeakerScores] = {}
+        self._errors: dict[Hashable, DiarizationErrors] = {}
 
-    def _first_pass(self, index: int, merge_threshold: float) -> np.ndarray:
-        _, evidence, given = self.dev[index]
-        diarizer = replace(self.diarizer, decisions=Decisions(merge_threshold=merge_threshold))
-        return diarizer.profiles(evidence, given, self._solo[index])
+    def _first_pass(self, index: int, decisions: Decisions) -> np.ndarray:
+        if (key := (index, decisions.merge_threshold)) not in self._profiles:
+            (_, evidence, given), diarizer = self.dev[index], replace(self.diarizer, decisions=decisions)
+            self._profiles[key] = diarizer.profiles(evidence, given, self._solo[index])
+        return self._profiles[key]
+
+    def turns(self, index: int, decisions: Decisions) -> list[Turn]:
+        """What the diarizer gives for that dev recording with these decisions."""
+        (_, evidence, _), profiles = self.dev[index], self._first_pass(index, decisions)
+        key = index, profiles.tobytes(), decisions.method == "sond" and decisions.sond_passes
+        if key not in self._scores:
+            self._scores[key] = replace(self.diarizer, decisions=decisions).scores(evidence, profiles)
+        return self._scores[key].turns(evidence, decisions)
+
+    def _errors_in(self, index: int, decisions: Decisions) -> DiarizationErrors:
+        key = index, self._first_pass(index, decisions).tobytes(), replace(decisions, merge_threshold=0)
+        if key not in self._errors:
+            recording, rules = self.dev[index][0], (self.protocol.collar_seconds, self.protocol.skip_overlap)
+            turns = self.turns(index, decisions)
+            self._errors[key] = diarization_errors(recording.turns, turns, recording.regions, *rules)
+        return self._errors[key]
 
     def tune(self, start: Decisions) -> tuple[Decisions, float]:
         """The best decisions, and their DER as a fraction."""
-        # Most thresholds give the same profiles for a recording, and these then need scoring only once.
-        known: dict[tuple[int, bytes], SpeakerScores] = {}
 
-        @functools.cache
         def errors(decisions: Decisions) -> list[DiarizationErrors]:
-            """Of each recording."""
-            found, collar, skip_overlap = [], self.protocol.collar_seconds, self.protocol.skip_overlap
-            for index, (recording, evidence, _) in enumerate(self.dev):
-                profiles = self._profiles(index, decisions.merge_threshold)
-                if (key := (index, profiles.tobytes())) not in known:
-                    known[key] = replace(self.diarizer, decisions=decisions).scores(evidence, profiles)
-                turns = known[key].turns(evidence, decisions)
-                found.append(
-                    diarization_errors(recording.turns, turns, recording.regions, collar, skip_overlap)
-                )
-            return found
+            return [self._errors_in(index, decisions) for index in range(len(self.dev))]
 
         def wrong_seconds(decisions: Decisions) -> np.ndarray:
             return np.array([own.wrong_seconds for own in errors(decisions)])

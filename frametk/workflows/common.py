@@ -157,7 +157,7 @@ def with_window(step: Step, config: Config, section: str) -> Step:
 
 
 def decoding(config: Config, section: str, function: str, *reads: str) -> Step:
-    needs = ("test_sets", "prepare", "simulate", "features", "speaker", "frames", "sond")
+    needs = ("test_sets", "prepare", "simulate", "features", "speaker", "frames", "evidence", "sond")
     return with_window(Step(8, "decode", work(function), 4, needs, ("detect", *reads)), config, section)
 
 

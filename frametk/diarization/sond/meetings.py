@@ -10,7 +10,6 @@ import torch
 from frametk.data.arrays import ArrayFile, array_path, open_array, save_array
 from frametk.data.corpus import Recording
 from frametk.diarization.evidence import Evidence
-from frametk.diarization.pipeline import Diarizer
 from frametk.diarization.profiles import cleanest_frames
 from frametk.frontend.signal import Signal
 from frametk.speaker.embedder import unit
@@ -24,14 +23,14 @@ def _whitener_path(folder: Path, subset: str, recording: str) -> Path:
     return array_path(folder / "whiteners", subset, recording)
 
 
-def store_evidence(recording: Recording, diarizer: Diarizer, folder: Path, subset: str) -> dict[str, Any]:
+def store_evidence(
+    recording: Recording, gain: float, evidence: Evidence, folder: Path, subset: str
+) -> dict[str, Any]:
     """Returns the entry that `Meeting` needs."""
-    signal = Signal.from_file(recording.audio, diarizer.detector.extractor, level=True)
-    evidence, _ = diarizer.analyse(signal)
     frames = np.concatenate([evidence.embeddings, evidence.voices], axis=1, dtype=np.float16)
     save_array(array_path(folder, subset, recording.id), frames)
     save_array(_whitener_path(folder, subset, recording.id), evidence.whitener)
-    return {"gain": signal.gain, "grid": asdict(evidence.grid), "size": diarizer.embedder.size}
+    return {"gain": gain, "grid": asdict(evidence.grid), "size": evidence.embeddings.shape[1]}
 
 
 def _widened(halves: np.ndarray) -> np.ndarray:

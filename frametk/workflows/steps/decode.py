@@ -32,6 +32,7 @@ from frametk.progress import say
 from frametk.speaker.stored import load_embedder
 from frametk.speaker.voiceprint import Strangers
 from frametk.timeline import FrameGrid, clip_turns, labels_of, speech_and_overlap
+from frametk.workflows.steps.analyses import analysis
 from frametk.workflows.steps.diarization_systems import Meetings, Systems
 
 _EVENT_F1_WEIGHT = 0.25  # enough to keep events whole, without giving up frames for it
@@ -76,7 +77,9 @@ def _listen(job: Job, recording: Recording) -> tuple[Scored, Evidence | None]:
     with threads(job.jobs):
         signal = model.read(recording.audio)
         evidence, probabilities = (
-            model.diarizer.analyse(signal) if model.diarizer else (None, model.classifier(signal))
+            analysis(job.inputs.get("evidence"), recording.audio, signal, model.diarizer)
+            if model.diarizer
+            else (None, model.classifier(signal))
         )
     reference = speech_and_overlap(recording.turns) if model.counts_voices else recording.turns
     scored = Scored(probabilities, reference, recording.seconds)
@@ -126,12 +129,11 @@ def _training_runs(job: Job) -> dict[str, Any]:
 
 
 def _tune_and_decode(job: Job, model: PackedModel, event_f1_weight: float = 0.0) -> None:
-    torch.set_num_threads(job.jobs)
     sets = _sets(job)
     everything = [recording for recordings in sets.values() for recording in recordings]
     systems = Systems(job, model.diarizer, everything) if model.diarizer else None
 
-    model.save(job.out / "model")
+    model.save(job.out / "model")  # untuned as yet, for `_listen`
     scored, meetings = _analyse(job, "dev", sets["dev"])
     say("  tuning on dev")
     classifier = model.classifier
@@ -141,9 +143,8 @@ def _tune_and_decode(job: Job, model: PackedModel, event_f1_weight: float = 0.0)
     if model.diarizer and systems:
         model.diarizer.decisions = systems.tune(meetings)
         embedder = model.diarizer.embedder
-        with threads(job.jobs):
-            speech = _solo_speech(model, meetings, embedder.extractor.sample_rate)
-            model.strangers = Strangers.measure(embedder, speech)
+        speech = _solo_speech(model, meetings, embedder.extractor.sample_rate)
+        model.strangers = Strangers.measure(embedder, speech)
     model.save(job.out / "model")
     model = PackedModel.load(job.out / "model", _device(job), trust_code=True)
 
@@ -189,4 +190,5 @@ def decode_diarization(job: Job) -> None:
         first_pass=settings.first_pass,
         assignment=settings.assignment,
     )
-    _tune_and_decode(job, model)
+    with threads(job.jobs):  # for SOND and the strangers' voices, as in `frametk diarize`
+        _tune_and_decode(job, model)

@@ -69,6 +69,7 @@ class Systems:
         settings, encoding = job.config.diarize, job.config.corpus.encoding
         assert settings and job.config.score
         self.diarizer, self.protocol, self.notes = diarizer, job.config.score, []
+        self.on_dev: dict[str, TurnsById] = {}  # what each system finds, which tuning has worked out
         methods: list[Method] = ["clustering", "clustering_osd", "sond"]
         methods = methods if diarizer.sond else methods[:-1]
         self.packed = best = methods[-1]
@@ -125,12 +126,20 @@ class Systems:
             [(evidence, recording.turns) for recording, evidence in dev], packed.enrolled_threshold
         )
         self.decisions[self.packed] = replace(packed, enrolled_threshold=threshold)
+        for name, inputs in self.inputs.items():
+            self.on_dev[name] = {
+                each.id: tuners[inputs].turns(index, self.decisions[name])
+                for index, (each, _) in enumerate(dev)
+            }
         return self.decisions[self.packed]
 
+    def _turns(self, name: str, meetings: Meetings) -> TurnsById:
+        diarizer, inputs = replace(self.diarizer, decisions=self.decisions[name]), self.inputs[name]
+        return {each.id: diarizer.turns(evidence, inputs.of(each)) for each, evidence in meetings}
+
     def write_rttms(self, folder: Path, meetings: Meetings) -> None:
-        for name, decisions in self.decisions.items():
-            diarizer, inputs = replace(self.diarizer, decisions=decisions), self.inputs[name]
-            turns = {each.id: diarizer.turns(evidence, inputs.of(each)) for each, evidence in meetings}
+        for name in self.decisions:
+            turns = self.on_dev[name] if folder.name == "dev" else self._turns(name, meetings)
             write_rttm(folder / f"{name}.rttm", turns)
 
     def summary(self) -> dict[str, Any]:

@@ -13,10 +13,12 @@ from frametk.diarization.sond.meetings import store_evidence
 from frametk.experiment.experiment import Job
 from frametk.files import write_json
 from frametk.frontend.extractor import FeatureExtractor
+from frametk.frontend.signal import Signal
 from frametk.models.device import choose_device
 from frametk.models.threads import threads
 from frametk.speaker.embedder import Embedder
 from frametk.speaker.stored import load_embedder
+from frametk.workflows.steps.analyses import keep_analysis
 
 _MOST_SEEN_SECONDS = 4 * 3600.0
 
@@ -47,7 +49,11 @@ def _embed(job: Job, subset: str, recording: Recording) -> dict[str, object]:
     folders = (job.inputs[name] for name in ("features", "speaker", "frames"))
     diarizer = Diarizer(*_models(*folders, job.config.runtime.device), analysis=job.config.diarize.analysis)
     with threads(job.jobs):
-        return store_evidence(recording, diarizer, job.out, subset)
+        signal = Signal.from_file(recording.audio, diarizer.detector.extractor, level=True)
+        evidence, probabilities = diarizer.analyse(signal)
+    if subset == "dev":
+        keep_analysis(job.out, recording.audio, evidence, probabilities)
+    return store_evidence(recording, signal.gain, evidence, job.out, subset)
 
 
 def run(job: Job) -> None:
