@@ -184,6 +184,10 @@ class EventDecoder:
         wanted, other = (
             ("recall", "precision") if settings.target_recall is not None else ("precision", "recall")
         )
+        if label not in self.curves:
+            raise UserError(
+                f"This model has no dev curves in which to find a target {wanted}. Give a threshold."
+            )
         target, curve = getattr(settings, f"target_{wanted}"), self.curves[label]
         if not curve:
             say(f"Dev has no '{label}', so its threshold cannot be set for a target {wanted}.")

@@ -58,7 +58,7 @@ class EventStream:
             raise UserError("This stream is finished. Start another with model.stream(sample_rate).")
         if array.shape[1] > 1 and self._channel is None:
             array = self._channels(array.shape[1]).upright(array)
-        mono = as_mono(array, self._channel)
+        mono = as_mono(array, self._channel).copy()  # it is kept, and the caller may fill their buffer again
         frames = self._frames.accept(self._resampler.resample_chunk(mono) if self._resampler else mono)
         return self._decode(frames, None) if len(frames) else []
 

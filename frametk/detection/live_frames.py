@@ -7,7 +7,7 @@ from torch import Tensor
 from frametk.detection.classifier import Classifier
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.live_audio import LiveLevel
-from frametk.frontend.signal import Signal
+from frametk.frontend.signal import Map, Signal
 from frametk.frontend.streaming import StreamingExtractor
 from frametk.models.frame_model import FrameModel
 
@@ -22,7 +22,7 @@ class _Excerpt(Signal):
         super().__init__(samples[before:], model.extractor)
         self.gain, self._all, self._position, self._is_last = gain, samples, position, is_last
 
-    def features(self, extractor: FeatureExtractor) -> Tensor:
+    def features(self, extractor: FeatureExtractor, map_blocks: Map = map) -> Tensor:
         stream = StreamingExtractor(extractor, self._position)
         features = stream.accept(self._all * np.float32(self.gain))
         if self._is_last:
@@ -41,7 +41,7 @@ class LiveFrames:
         self._model, self._stride = model, model.network.stride
         self._window, self._hop = model.window_and_hop
         front_end = model.extractor.front_end
-        self._level = LiveLevel(front_end.sample_rate) if level else None
+        self._level = LiveLevel(front_end.sample_rate) if level and front_end.is_levelled else None
         # n rows of input take `n * row_samples + extra_samples`, and depend on `context` rows before them.
         self._row_samples = front_end.hop_samples
         self._extra_samples = front_end.length_samples + front_end.reach_samples - front_end.hop_samples

@@ -18,7 +18,6 @@ from frametk.data.corpus import Recording
 from frametk.data.labels import PADDING
 from frametk.detection.classifier import OVERLAP_LABELS, Classifier
 from frametk.detection.settings import Frames
-from frametk.frontend.signal import Signal
 from frametk.progress import say
 from frametk.scoring.detection import DetectionCounts
 from frametk.training import processes
@@ -63,6 +62,9 @@ class FrameTask(Task):
     ) -> None:
         self.model, self.train, self.dev, self.noises, self.settings = model, train, dev, noises, settings
         self.module, self.rooms = model.network, rooms
+        self._reads_audio = bool(settings.waveform_augment) or model.extractor.is_waveform
+        if self._reads_audio:
+            train.hold_if_small()
         totals, frames = np.zeros(len(model.labels) + 1), 0
         for activity in train.labelled_activity() if settings.loss.balance != "none" else []:
             targets = self._targets(self._sources(activity))
@@ -128,10 +130,8 @@ class FrameTask(Task):
             samples = convolve(samples, rooms.draw(rng, augment).response(rng, rate))
         return record(rng, samples, rms(samples), self.noises, augment, rate)
 
-    def _chunk(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
+    def _augmented_chunk(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         augment, model = self.settings.waveform_augment, self.model
-        if not augment and not model.extractor.is_waveform:
-            return self._chunk_of_features(rng)
         samples, sources = self._chunk_of_audio(rng, augment)
         if augment and model.background and happens(rng, augment.mix_probability):
             more_samples, more_sources = self._chunk_of_audio(rng, augment)
@@ -139,12 +139,25 @@ class FrameTask(Task):
             sources += more_sources
         if augment:
             samples = self._in_a_room(rng, samples, augment)
-        samples = np.pad(samples, (0, max(0, model.shortest_samples - len(samples))))
-        inputs = model.inputs(Signal(samples, model.extractor))
-        return inputs, sources[: model.network.output_frames(len(inputs))]
+        if (missing := model.shortest_samples - len(samples)) > 0:
+            samples = np.pad(samples, (0, missing))
+        return samples, sources
+
+    def _chunks(self, rng: np.random.Generator) -> list[tuple[Tensor, np.ndarray]]:
+        """A batch's inputs and sources."""
+        model, rows = self.model, range(self.settings.train.batch_size)
+        if not self._reads_audio:
+            return [self._chunk_of_features(rng) for _ in rows]
+        # All the audio and then all the features is faster than taking turns, which empties the cache.
+        audio, sources = zip(*(self._augmented_chunk(rng) for _ in rows), strict=True)
+        inputs = list(map(model.extractor, audio))
+        return [
+            (own, heard[: model.network.output_frames(len(own))])
+            for own, heard in zip(inputs, sources, strict=True)
+        ]
 
     def batch(self, rng: np.random.Generator) -> Batch:
-        chunks = [self._chunk(rng) for _ in range(self.settings.train.batch_size)]
+        chunks = self._chunks(rng)
         lengths = np.array([len(inputs) for inputs, _ in chunks])
         inputs = pad_sequence([inputs for inputs, _ in chunks], batch_first=True)
         inputs = augment_features(rng, inputs, lengths, self.model.extractor, self.settings.augment)

@@ -16,19 +16,10 @@ from frametk.scoring.events import event_counts
 from frametk.scoring.sequences import boundary_counts, boundary_tolerance, sequence_edits
 from frametk.timeline import FrameGrid, Turn, labels_of
 
-THRESHOLDS = (
-    0.001,
-    0.003,
-    0.01,
-    0.02,
-    *np.arange(0.05, 0.96, 0.05).round(2).tolist(),
-    0.98,
-    0.99,
-    0.997,
-    0.999,
-)
+_MIDDLE_THRESHOLDS = np.arange(0.05, 0.96, 0.05).round(2).tolist()
+THRESHOLDS = (0.001, 0.003, 0.01, 0.02, *_MIDDLE_THRESHOLDS, 0.98, 0.99, 0.997, 0.999)
 _PRIORS = (0.25, 0.5, 1.0, 2.0, 4.0)
-# With detect.tune_for=frames. Otherwise these four follow the events' lengths.
+# These four hold with detect.tune_for=frames. For sequences, the events' lengths decide them.
 _TOLERANCE_SECONDS = 0.2
 _SMOOTHINGS_SECONDS = (0.0, 0.05, 0.07, 0.12, 0.2, 0.3, 0.45)
 _GAPS_SECONDS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.8)
@@ -55,6 +46,12 @@ def _end_to_end(turns: Sequence[Sequence[Turn]], recordings: Sequence[Scored]) -
     ]
 
 
+def _time_counts(reference: Sequence[Turn], detected: Sequence[Turn], label: str) -> DetectionCounts:
+    return span_counts(
+        *([turn[:2] for turn in side if turn.label == label] for side in (reference, detected))
+    )
+
+
 class _LabelScorer:
     """Scores one label's rule, with the other labels' rules as they stand."""
 
@@ -79,24 +76,14 @@ class _LabelScorer:
         found = []
         for recording, own, rivals in zip(self.recordings, self.own, self.rivals, strict=True):
             smoothed = smooth(own, self.grid, rule.smoothing_seconds)
-            found.append(
-                [
-                    e.turn
-                    for e in rule.events(
-                        smoothed, smoothed > rivals, self.label, self.grid, recording.seconds
-                    )
-                ]
-            )
+            events = rule.events(smoothed, smoothed > rivals, self.label, self.grid, recording.seconds)
+            found.append([event.turn for event in events])
         return _end_to_end(found, self.recordings)
-
-    def time_counts(self, detected: Sequence[Turn]) -> DetectionCounts:
-        return span_counts([turn[:2] for turn in self.reference], [turn[:2] for turn in detected])
 
     def curve(self, rule: Rule) -> list[CurvePoint]:
         rules = [replace(rule, threshold=threshold, min_confidence=0.0) for threshold in THRESHOLDS]
-        return [
-            CurvePoint(each.threshold, **self.time_counts(self.detected(each)).as_dict()) for each in rules
-        ]
+        counts = (_time_counts(self.reference, self.detected(each), self.label) for each in rules)
+        return [CurvePoint(at, **own.as_dict()) for at, own in zip(THRESHOLDS, counts, strict=True)]
 
 
 def threshold_curves(
@@ -164,7 +151,10 @@ def _tune_rule(
     def cost(rule: Rule) -> float:
         detected, tolerance_seconds = scorer.detected(rule), None if follow_events else _TOLERANCE_SECONDS
         by_event = event_counts(scorer.reference, detected, tolerance_seconds).f1 if event_weight else 0.0
-        return -(1 - event_weight) * scorer.time_counts(detected).f1 - event_weight * by_event
+        return (
+            -(1 - event_weight) * _time_counts(scorer.reference, detected, scorer.label).f1
+            - event_weight * by_event
+        )
 
     candidates = _candidates(scorer.reference, scorer.grid, follow_events)
     return coordinate_search(
@@ -177,14 +167,7 @@ def _sequence_cost(decoder: EventDecoder, dev: Sequence[Scored], grid: FrameGrid
     true = [recording.reference for recording in dev]
     found = [[event.turn for event in decoder(r.probabilities, grid, r.seconds)] for r in dev]
     reference, detected = _end_to_end(true, dev), _end_to_end(found, dev)
-    frame_f1 = np.mean(
-        [
-            span_counts(
-                *([turn[:2] for turn in side if turn.label == label] for side in (reference, detected))
-            ).f1
-            for label in labels_of(reference)
-        ]
-    )
+    frame_f1 = np.mean([_time_counts(reference, detected, label).f1 for label in labels_of(reference)])
     event_f1 = event_counts(reference, detected, None).f1
     boundary_f1 = boundary_counts(reference, detected, boundary_tolerance(reference)).f1
     error_rate = sum(map(sequence_edits, true, found)) / len(reference)

@@ -12,16 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from frametk.frontend.settings import FbankSettings, FrontendSettings
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{"a": {"b": 1}} as {"a.b": 1}."""
-    flat = {}
-    for key, value in tree.items():
-        flat.update(
-            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-        )
-    return flat
+from frametk.values import flatten
 
 
 def field_name(key: str) -> str:

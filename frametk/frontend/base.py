@@ -29,9 +29,7 @@ class FrontEnd(nn.Module):
         super().__init__()
         self.sample_rate, self.size = sample_rate, size
         self.hop_samples, self.length_samples = hop_samples, length_samples
-        self.resolved: dict[
-            str, Any
-        ] = {}  # arguments that it has looked up, which are stored over the YAML's
+        self.resolved: dict[str, Any] = {}  # arguments that it has looked up; stored over the YAML's
 
     @property
     def grid(self) -> FrameGrid:

@@ -36,10 +36,10 @@ class FeatureExtractor:
             front_end.load_pretrained()
         self.sample_rate, self.size, self.grid = front_end.sample_rate, front_end.size, front_end.grid
         self.is_waveform = isinstance(front_end, Waveform)
-        # Samples are too many for a label each.
+        # Labels lie on these frames. The waveform's samples would be too many.
         self.label_frames = standard_fbank(self.sample_rate) if self.is_waveform else front_end
-        # Equal for extractors that differ only in CMVN.
         description = json.dumps(as_dict(settings)), inspect.getfile(type(front_end))
+        # Extractors of one identity differ only in CMVN, and so can share features. Weights might differ unseen.
         self.identity = object() if front_end.state_dict() else description
         self.cmvn = self._fitting(cmvn)
 

@@ -11,9 +11,10 @@ from frametk.errors import UserError
 from frametk.frontend.settings import FbankSettings
 
 PREEMPHASIS = 0.97
-_BLOCK_FRAMES = 1024  # one block's frames and spectra stay in the processor's cache
+_BLOCK_FRAMES = 512  # one block's frames and spectra stay in the processor's cache
 _BINS_PER_BAND = 16  # matrix products are slow with fewer columns
 _DITHER_PERIOD_SAMPLES = 1 << 20
+_FLOOR = torch.finfo(torch.float32).eps
 
 
 def _mel(hertz: np.ndarray | float) -> np.ndarray:
@@ -81,7 +82,8 @@ class Fbank:
         length, hop = self.settings.length_samples, self.settings.hop_samples
         frames = self.settings.frames_in(len(samples))
         energies = torch.empty(frames, self.settings.num_mel_bins)
-        with torch.inference_mode():  # which makes the many small operations cheaper
+        # Inference mode makes the many small operations cheaper. Callers report results that overflow.
+        with torch.inference_mode(), np.errstate(all="ignore"):
             padded = torch.zeros(min(frames, _BLOCK_FRAMES), self._fft_size)
             for first in range(0, frames, _BLOCK_FRAMES):
                 count = min(_BLOCK_FRAMES, frames - first)
@@ -102,10 +104,11 @@ class Fbank:
         frames.mul_(self._window)
 
     def _write_energies(self, frames: Tensor, energies: Tensor) -> None:
-        powers = torch.add(*torch.view_as_real(torch.fft.rfft(frames)).square_().unbind(2))
+        squares = torch.view_as_real(torch.fft.rfft(frames)).square_().numpy()
+        powers = torch.from_numpy(squares[..., 0] + squares[..., 1])  # which numpy does faster than torch
         for (rows, weights), own in zip(self._bands, energies.split(_BINS_PER_BAND, dim=1), strict=True):
             torch.mm(powers[:, rows], weights, out=own)
-        energies.clamp_(min=torch.finfo(torch.float32).eps).log_()
+        energies.clamp_(min=_FLOOR).log_()
 
     def _dithered(self, samples: Tensor, position: int) -> Tensor:
         if not self.settings.dither:

@@ -1,6 +1,7 @@
 """A recording as the networks hear it, in memory that does not follow its length."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
@@ -16,6 +17,7 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.streaming import StreamingExtractor
 
 _BLOCK_SAMPLES = 1 << 22
+Map = Callable[..., Iterable[Tensor]]  # `map`, or one that has threads
 
 
 class Rows(Protocol):
@@ -45,12 +47,12 @@ def _blocks_of(waveform: Rows, samples: int) -> Iterator[np.ndarray]:
         yield waveform[first : first + samples].numpy()
 
 
-def _unnormalised(waveform: Rows, extractor: FeatureExtractor) -> np.ndarray | Spool:
+def _unnormalised(waveform: Rows, extractor: FeatureExtractor, map_blocks: Map) -> np.ndarray | Spool:
     if len(waveform) <= (block := min(_BLOCK_SAMPLES, extractor.front_end.block_samples)):
         return extractor.unnormalised(waveform[:]).numpy()
     stream, last = StreamingExtractor(extractor), (len(waveform) - 1) // block
-    blocks = enumerate(_blocks_of(waveform, block))
-    return Spool((stream.unnormalised(own, at == last).numpy() for at, own in blocks), (extractor.size,))
+    cuts = (stream.cut(own, at == last) for at, own in enumerate(_blocks_of(waveform, block)))
+    return Spool((frames.numpy() for frames in map_blocks(operator.call, cuts)), (extractor.size,))
 
 
 class Signal:
@@ -99,13 +101,13 @@ class Signal:
             return _Converted(Spool(resampled(blocks, rate, sample_rate)))
         return _Converted(self._samples, lambda samples: samples * self.gain)
 
-    def features(self, extractor: FeatureExtractor) -> Rows:
+    def features(self, extractor: FeatureExtractor, map_blocks: Map = map) -> Rows:
         """(frames, size) or (samples,), as `extractor` would give them for the whole recording."""
         if extractor.is_waveform:
             return self.waveform(extractor.sample_rate)
         if (key := extractor.identity) not in self._features:
             heard = self if extractor.front_end.is_levelled else Signal(self._samples, self.extractor)
-            self._features[key] = _unnormalised(heard.waveform(extractor.sample_rate), extractor)
+            self._features[key] = _unnormalised(heard.waveform(extractor.sample_rate), extractor, map_blocks)
         return _Converted(self._features[key], extractor.normalise)
 
     def is_constant_from(self, seconds: np.ndarray) -> np.ndarray:

@@ -68,18 +68,24 @@ def upright(array: np.ndarray, polarity: Polarity) -> np.ndarray:
 
 
 def as_mono(array: np.ndarray, channel: int | None) -> np.ndarray:
-    """(samples, channels) as a new float32 array with full scale at 1: one channel, or else the mean of all."""
+    """(samples, channels) as float32 with full scale at 1: one channel, or else the mean of all."""
     if channel is not None and channel not in range(1, array.shape[1] + 1):
         raise UserError(
             f"The audio has {array.shape[1]} channel(s), so no channel {channel}. The first is 1."
         )
     zero, full_scale = _ZERO_AND_FULL_SCALE.get(array.dtype.name, (0, 1))
-    mono = array[:, channel - 1].astype(np.float32) if channel else array.mean(axis=1, dtype=np.float32)
-    mono -= zero
-    mono /= full_scale
-    if not np.isfinite(mono).all():
+    if channel or array.shape[1] == 1:
+        mono = np.require(
+            array[:, (channel or 1) - 1], np.float32, ["C", "A", "W"]
+        )  # copies only if torch needs it
+    else:
+        mono = array.mean(axis=1, dtype=np.float32)
+    if full_scale != 1:
+        mono -= zero
+        mono /= full_scale
+    if not np.isfinite(peak := max(mono.max(initial=0), -mono.min(initial=0))):
         raise UserError("The audio holds samples that are NaN or infinite. Replace them.")
-    if (peak := max(mono.max(initial=0), -mono.min(initial=0))) > _LOUDEST_FLOAT:
+    if peak > _LOUDEST_FLOAT:
         raise UserError(f"The samples reach {peak:g}, but full scale is 1. Divide 16-bit values by 32768.")
     return mono
 

@@ -21,19 +21,26 @@ _DECIBELS_PER_NEPER = 10 / math.log(10)
 _LIFTER = 22
 
 
+def _neighbours(features: Tensor, lags: Tensor, step: int = 1) -> Tensor:
+    """(..., frames, size) as (..., ceil(frames / step), lags, size)."""
+    frames = features.shape[-2]
+    return features[..., (torch.arange(0, frames, step)[:, None] + lags).clamp(0, max(frames - 1, 0)), :]
+
+
 def stack_frames(features: Tensor, lfr_m: int, lfr_n: int) -> Tensor:
-    """Low frame rate: (frames, size) as (ceil(frames / n), m * size), stack j starting (m - 1) // 2 before jn."""
+    """Low frame rate: (..., frames, size) as (..., ceil(frames / n), m * size).
+
+    Stack j starts (m - 1) // 2 frames before frame jn.
+    """
     if lfr_m == lfr_n == 1:
         return features
-    index = torch.arange(0, len(features), lfr_n)[:, None] + torch.arange(lfr_m) - (lfr_m - 1) // 2
-    return features[index.clamp(0, max(len(features) - 1, 0))].flatten(1)
+    return _neighbours(features, torch.arange(lfr_m) - (lfr_m - 1) // 2, lfr_n).flatten(-2)
 
 
 def deltas(features: Tensor) -> Tensor:
     """The slope of a line fitted through each frame and its neighbours."""
     lags = torch.arange(-DELTA_REACH, DELTA_REACH + 1)
-    index = (torch.arange(len(features))[:, None] + lags).clamp(0, max(len(features) - 1, 0))
-    return (features[index] * (lags / lags.square().sum())[:, None]).sum(dim=1)
+    return (_neighbours(features, lags) * (lags / lags.square().sum())[:, None]).sum(dim=-2)
 
 
 def _cepstral_matrix(bins: int, coefficients: int) -> Tensor:
@@ -47,6 +54,7 @@ def _cepstral_matrix(bins: int, coefficients: int) -> Tensor:
 
 class Spectral(FrontEnd):
     stored_as = "float16"  # which is enough for logarithms
+    block_samples = 1 << 18  # which stay in the processor's cache, and are enough to share out among threads
 
     def __init__(self, settings: FbankSettings) -> None:
         is_mfcc, stacked, hop = settings.kind == "mfcc", settings.lfr_m, settings.hop_samples
@@ -89,7 +97,7 @@ class Spectral(FrontEnd):
         elif self._settings.kind == "mfcc":
             cepstra = features @ self._cepstra
             slopes = deltas(cepstra)
-            features = torch.cat([cepstra, slopes, deltas(slopes)], dim=1)
+            features = torch.cat([cepstra, slopes, deltas(slopes)], dim=-1)
         return stack_frames(features, self.stacked, self._settings.lfr_n)
 
     def extract(self, samples: Tensor, position: int) -> Tensor:
@@ -99,7 +107,7 @@ class Spectral(FrontEnd):
         """Laid end to end, short ones take half the time."""
         excerpts = self._mirrored(excerpts)
         hop, frames = self._settings.hop_samples, self._settings.frames_in(excerpts.shape[1])
-        padded = functional.pad(excerpts, (0, -excerpts.shape[1] % hop))
-        energies = self._fbank(padded.flatten())
-        firsts = range(0, padded.numel() // hop, padded.shape[1] // hop)
-        return torch.stack([self._from_fbank(energies[at : at + frames]) for at in firsts])
+        if spare := -excerpts.shape[1] % hop:
+            excerpts = functional.pad(excerpts, (0, spare))
+        energies = self._fbank(excerpts.flatten())
+        return self._from_fbank(energies.unfold(0, frames, excerpts.shape[1] // hop).mT)

@@ -1,5 +1,7 @@
 """The front end for audio that arrives in pieces."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,20 +20,24 @@ class StreamingExtractor:
 
     def accept(self, samples: np.ndarray) -> Tensor:
         """The (frames, size) features that these samples complete."""
-        return self.extractor.normalise(self.unnormalised(samples))
+        return self.extractor.normalise(self.cut(samples)())
 
     def finish(self) -> Tensor:
         """The last frames, whose right context is the end of the stream."""
-        return self.extractor.normalise(self.unnormalised(np.zeros(0), is_last=True))
+        return self.extractor.normalise(self.cut(np.zeros(0), is_last=True)())
 
-    def unnormalised(self, samples: np.ndarray, is_last: bool = False) -> Tensor:
+    def cut(self, samples: np.ndarray, is_last: bool = False) -> Callable[[], Tensor]:
+        """The work of making the unnormalised frames that these samples complete, which any thread may do."""
         front_end = self.extractor.front_end
         hop, reach = front_end.hop_samples, front_end.reach_samples
         held = torch.cat([self._samples, torch.as_tensor(samples, dtype=torch.float32)])
         stop = max(self._given, front_end.frames_in(len(held) - (0 if is_last else reach)))
-        needed = held if stop > self._given else held[:0]
-        features = self.extractor.unnormalised(needed, self._position)[self._given : stop]
+        needed, position, new = (
+            held if stop > self._given else held[:0],
+            self._position,
+            slice(self._given, stop),
+        )
         spare = max(0, min(stop * hop - reach, len(held)) // hop)  # whole hops, so that frames stay aligned
         self._samples, self._given = held[spare * hop :], stop - spare
         self._position += spare * hop
-        return features
+        return lambda: self.extractor.unnormalised(needed, position)[new]

@@ -17,7 +17,9 @@ from frametk.models.layers import (
 )
 from frametk.models.network import Network, Shape
 
-_CACHED_FRAMES = 4096  # the maps of more no longer fit a processor's cache, though the LSTM gains from more
+_CACHED_FRAMES = (
+    2048  # the stem's maps of more no longer fit a processor's cache; later layers gain from more
+)
 
 
 class ConvNet(Network):
@@ -62,21 +64,20 @@ class ConvNet(Network):
         self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(width + 2 * lstm_size, self.outputs)
 
-    def _convolve(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
-        maps, lengths = self.stem(as_map(inputs, self.shape.planes, lengths), lengths)
+    def _run_stem(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
+        maps, _ = self.stem(as_map(inputs, self.shape.planes, lengths), lengths)
         if self.pool_frequency:
             maps = torch.stack([maps.mean(dim=2), maps.amax(dim=2)], dim=2)
-        frames = as_frames(maps)
-        return as_frames(self.body(as_map(frames, frames.shape[2]), lengths)[0])
+        return as_frames(maps)
 
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
         if torch.is_inference_mode_enabled() and not self.training and lengths is None and inputs.is_cpu:
             rows = max(1, _CACHED_FRAMES // inputs.shape[1])
-            frames = torch.cat([self._convolve(part) for part in inputs.split(rows)])
+            frames = torch.cat([self._run_stem(part) for part in inputs.split(rows)])
         else:
-            frames = self._convolve(inputs, lengths)
+            frames = self._run_stem(inputs, lengths)
+        maps, lengths = self.body(as_map(frames, frames.shape[2]), shortened(lengths, self.stride))
+        frames = as_frames(maps)
         if self.lstm:
-            frames = torch.cat(
-                [frames, run_recurrent(self.lstm, frames, shortened(lengths, self.stride))], dim=2
-            )
+            frames = torch.cat([frames, run_recurrent(self.lstm, frames, lengths)], dim=2)
         return self.head(self.dropout(frames))

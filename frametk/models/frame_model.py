@@ -14,6 +14,7 @@ from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.settings import waveform_at
 from frametk.frontend.signal import Rows, Signal
 from frametk.models.network import Network, load_network, save_network
+from frametk.models.threads import in_parallel
 from frametk.models.windows import run_windows
 from frametk.timeline import FrameGrid
 
@@ -68,11 +69,11 @@ class FrameModel:
         return window, max(frames, 1) * network.stride
 
     def _rows(self, signal: Signal) -> Rows:
-        return signal.features(self.extractor)
+        return signal.features(self.extractor, in_parallel)
 
     def inputs(self, signal: Signal) -> Tensor:
         """All at once, for an excerpt."""
-        return self._rows(signal)[:]
+        return signal.features(self.extractor)[:]
 
     def activate(self, outputs: Tensor) -> Tensor:
         return outputs

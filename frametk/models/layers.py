@@ -34,11 +34,9 @@ def as_frames(maps: Tensor) -> Tensor:
 
 def window_sums(values: Tensor, width: int) -> Tensor:
     """(batch, frames, size) sums over the frames within `width // 2` of each."""
-    sums = nn.functional.pad(values, (0, 0, 1, 0)).cumsum(dim=1)
-    frame = torch.arange(values.shape[1], device=values.device)
-    return (
-        sums[:, (frame + width // 2 + 1).clamp(max=len(frame))] - sums[:, (frame - width // 2).clamp(min=0)]
-    )
+    reach = width // 2
+    means = nn.functional.avg_pool2d(values.mT[:, :, None], (1, 2 * reach + 1), 1, (0, reach))
+    return means[:, :, 0].mT * (2 * reach + 1)
 
 
 class MaskedBatchNorm(nn.BatchNorm2d):
@@ -90,7 +88,9 @@ class ConvBlock(nn.Module):
         assert norm.running_mean is not None and norm.running_var is not None
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
         weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
-        return nn.functional.conv2d(maps, weight, bias, conv.stride, conv.padding, conv.dilation)
+        # Dilation changes nothing for a single tap, but on one thread it makes torch take oneDNN's faster kernel.
+        dilation = 2 if conv.kernel_size == (1, 1) and maps.is_cpu else conv.dilation
+        return nn.functional.conv2d(maps, weight, bias, conv.stride, conv.padding, dilation)
 
 
 class Blocks(nn.ModuleList):

@@ -148,9 +148,8 @@ class SslEncoder(FrontEnd):
                 torch.load(path, "cpu", weights_only=True) if is_pickle else safetensors.torch.load_file(path)
             )
             # The encoder may be part of a recogniser, whose names for its weights are longer.
-            prefix = next(name for name in weights if name.endswith(first := next(iter(wanted))))[
-                : -len(first)
-            ]
+            first = next(iter(wanted))
+            prefix = next(name for name in weights if name.endswith(first)).removesuffix(first)
             inside = {
                 name.removeprefix(prefix): own for name, own in weights.items() if name.startswith(prefix)
             }

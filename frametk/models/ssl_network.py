@@ -66,15 +66,13 @@ class SslNetwork(Network):
         """`inputs` are (batch, samples), or the (batch, frames, size) that the encoder has made of them."""
         if inputs.ndim == 2 and lengths is None:
             inputs = self.ssl.extract_batch(inputs)
-        elif (
-            inputs.ndim == 2 and lengths is not None
-        ):  # the encoder normalises whole rows, so padding is cut off
+        elif inputs.ndim == 2 and lengths is not None:
+            # The encoder normalises whole rows, so padding is cut off.
             rows = [self.ssl(row[:length]) for row, length in zip(inputs, lengths.tolist(), strict=True)]
             inputs, lengths = pad_sequence(rows, batch_first=True), lengths.new_tensor(list(map(len, rows)))
         with torch.autocast(inputs.device.type, enabled=False):  # casting would cost more than the sum
-            mixed = (self.mix.softmax(dim=0)[None] @ inputs.unflatten(2, (len(self.mix), -1)).float())[
-                :, :, 0
-            ]
+            layers = inputs.unflatten(2, (len(self.mix), -1)).float()
+            mixed = (self.mix.softmax(dim=0)[None] @ layers)[:, :, 0]
         frames = self.projection(as_frames(self.norm(as_map(mixed, mixed.shape[2]), lengths)))
         frames = frames.unflatten(2, (self._halves, -1)).flatten(1, 2)
         return self.model(frames, None if lengths is None else lengths * self._halves)

@@ -1,5 +1,6 @@
 """Reading labelled stretches of the recordings that stages 3 and 4 stored, without loading the rest."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from frametk.data.lists import read_recordings
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Rows, Signal
 from frametk.timeline import Span
+
+_MOST_HELD_BYTES = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ class StoredSet:
         self.extractor = FeatureExtractor.load(features, trust_code=True)
         self.recordings = read_recordings(features / subset)
         self._ends = np.cumsum([recording.labelled_seconds for recording in self.recordings])
+        self._held_samples: dict[str, np.ndarray] = {}
+        self._held_labels: dict[str, np.ndarray] = {}
+
+    def hold_if_small(self) -> None:
+        """Keep samples and labels in memory, which forked workers share. Reading is a third of a chunk's cost."""
+        labels = {each.id: self._stored(self._labels, each) for each in self.recordings}
+        samples = sum(each.seconds for each in self.recordings) * self.extractor.sample_rate
+        if 4 * samples + sum(math.prod(each.shape) for each in labels.values()) <= _MOST_HELD_BYTES:
+            self._held_samples = {each.id: self.samples(each) for each in self.recordings}
+            self._held_labels = {name: stored[:] for name, stored in labels.items()}
 
     def draw(self, rng: np.random.Generator) -> Recording:
         """A recording, with a chance that follows its labelled length."""
@@ -57,11 +70,16 @@ class StoredSet:
         return _Normalised(self._stored(self._features, recording), self.extractor)
 
     def samples(self, recording: Recording, start: float = 0.0, end: float | None = None) -> np.ndarray:
-        return read_audio(recording.audio, self.extractor.sample_rate, start, end)
+        rate = self.extractor.sample_rate
+        if (held := self._held_samples.get(recording.id)) is None:
+            return read_audio(recording.audio, rate, start, end)
+        return held[round(start * rate) : None if end is None else round(end * rate)].copy()
 
     def activity(self, recording: Recording, seconds: np.ndarray) -> np.ndarray:
         """(times, speakers or classes) booleans at the given rising times."""
-        stored = self._stored(self._labels, recording)
+        stored = (
+            self._held_labels[recording.id] if self._held_labels else self._stored(self._labels, recording)
+        )
         frames = self.extractor.label_frames.grid.nearest(seconds, len(stored))
         first, last = frames[[0, -1]] if len(frames) else (0, 0)
         return stored[first : last + 1][frames - first]

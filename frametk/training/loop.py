@@ -144,7 +144,7 @@ class Trainer:
         self._optimisation = Optimisation(
             task.name, settings, task.network, self._objective, self.dtype, lr_share
         )
-        self._parallel = processes.in_parallel(self._objective)
+        self._parallel = processes.with_shared_gradients(self._objective)
         self._is_first = processes.rank() == 0
         self._batches_a_step = self.schedule.accumulation or 1
         own = np.array_split(np.arange(self._batches_a_step), processes.count())[processes.rank()].tolist()

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from frametk.errors import UserError
 from frametk.models.network import Network
 from frametk.training.custom import Given, blaming, build
 from frametk.training.settings import Training
+from frametk.values import flatten
 
 Group = dict[str, Any]  # a torch parameter group
 _SMALLEST_MATRIX_SIDE = 16
@@ -65,17 +66,10 @@ def _suits_muon(name: str, weight: Tensor) -> bool:
     return weight.ndim > 1 and "head" not in name and min(weight.flatten(1).shape) >= _SMALLEST_MATRIX_SIDE
 
 
-def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        yield from (
-            _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]
-        )
-
-
 def _lr_shares(key: str, by_prefix: dict[str, Any], network: nn.Module) -> dict[Tensor, float]:
     """Of the weights that a prefix names. The longest prefix counts, and `body.1` is no prefix of `body.10`."""
     shares, weights = dict[Tensor, float](), dict(network.named_parameters())
-    for prefix, share in sorted(_leaves(by_prefix), key=lambda item: len(item[0])):
+    for prefix, share in sorted(by_prefix.items(), key=lambda item: len(item[0])):
         if type(share) not in (int, float) or not 0 <= share < math.inf:
             raise UserError(f"{key}.{prefix} is {share!r}, but must be a number of at least 0.")
         named = [weight for name, weight in weights.items() if f"{name}.".startswith(f"{prefix}.")]
@@ -110,7 +104,7 @@ class Optimisation:
         self._key, self._optim, self._steps = f"{name}.optim", settings.optim, settings.train.steps
         self._lr_share, self._warmup_steps = lr_share, max(1, round(self._optim.warmup_share * self._steps))
         pretrained = network.lr_shares if isinstance(network, Network) else {}
-        by_prefix = {**pretrained, **dict(_leaves(self._optim.lr_shares or {}))}
+        by_prefix = {**pretrained, **flatten(self._optim.lr_shares or {})}
         shares = _lr_shares(f"{self._key}.lr_shares", by_prefix, network)
         self._pretrained = _lr_shares(name, {**pretrained}, network)
         for weight in (weight for weight, share in shares.items() if not share):

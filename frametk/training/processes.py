@@ -63,7 +63,7 @@ def from_first(value: Value) -> Value:
     return values[0]
 
 
-def in_parallel(module: nn.Module) -> nn.Module:
+def with_shared_gradients(module: nn.Module) -> nn.Module:
     """The module, such that `backward` averages its gradients over the processes. Call `gather` before that."""
     if len(gather(None)) == 1:
         return module

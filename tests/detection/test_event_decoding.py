@@ -9,6 +9,7 @@ from support import config_of
 
 from frametk.detection.decoding import EventDecoder, Rule
 from frametk.detection.tuning import Scored, tune_events
+from frametk.errors import UserError
 from frametk.scoring.events import score_events
 from frametk.timeline import FrameGrid, Turn
 
@@ -127,3 +128,9 @@ def test_a_target_is_met_at_the_least_cost(wanted, other):
     )
     assert 0.78 < easy[wanted] < 0.95 < hard[wanted]
     assert easy[other] > hard[other]
+
+
+def test_a_target_needs_dev_curves():
+    settings = replace(config_of("events").detect, target_recall=0.9)
+    with pytest.raises(UserError, match="no dev curves"):
+        EventDecoder(["a"], {"a": Rule()}, exclusive=False).overridden(settings)

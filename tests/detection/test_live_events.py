@@ -10,6 +10,7 @@ from untrained import CONVNET, bursts, pack_diarizer, pack_events
 from frametk import UserError, load
 from frametk.detection.decoding import Rule, Tracker
 from frametk.detection.live_frames import LiveFrames
+from frametk.frontend.signal import Signal
 from frametk.timeline import FrameGrid
 
 SINCNET = config_of("speaker").speaker.model | {"filters": 4, "channels": 4, "embedding_size": 3}
@@ -19,6 +20,7 @@ KINDS = {
     "recurrent": {"spec": RECURRENT, "exclusive": False},
     "mfcc": {"spec": RECURRENT, "kind": "mfcc", "lfr_m": 4, "lfr_n": 3, "dither": 30.0},
     "sparse": {"lfr_m": 1, "lfr_n": 5},
+    "centred": {"snip_edges": False},
     "waveform": {"spec": SINCNET},
 }
 
@@ -171,3 +173,23 @@ def test_inverted_channels_do_not_cancel(models, signs, longest):
     expected = models["plain"].detect(sound[:, 0], RATE).events
     assert expected
     assert_same(streamed(models["plain"], [*pieces(sound[:2000], longest), sound[2000:]]), expected)
+
+
+def test_the_caller_may_fill_one_buffer_again_and_again(models):
+    sound, buffer = bursts(5).astype(np.float32) / 32768, np.empty(1000, np.float32)
+
+    def refilled():
+        for piece in sound.reshape(-1, len(buffer)):
+            buffer[:] = piece
+            yield buffer
+
+    expected = models["plain"].detect(sound, RATE).events
+    assert expected
+    assert_same(streamed(models["plain"], refilled()), expected)
+
+
+def test_a_front_end_that_is_not_levelled_is_not_levelled_live(tmp_path):
+    classifier = load(pack_events(tmp_path, levelled=False)).frame_model().classifier
+    sound, live = bursts(5).astype(np.float32) / 32768 / 20, LiveFrames(classifier, level=True)
+    expected = classifier(Signal(sound, classifier.extractor, level=True))
+    np.testing.assert_allclose(np.concatenate([live.accept(sound), live.finish()]), expected, atol=1e-4)

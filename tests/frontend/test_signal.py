@@ -19,6 +19,8 @@ from frametk.frontend.cmvn import Cmvn
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.fbank import Fbank
 from frametk.frontend.signal import Signal
+from frametk.frontend.sources import Source
+from frametk.models.threads import in_parallel, threads
 from frametk.speaker.onnx_embedder import OnnxEmbedder
 
 PLAIN = FeatureExtractor(frontend_settings())
@@ -63,6 +65,25 @@ def test_features_made_in_blocks_equal_those_of_the_whole(kind, lfr_m, lfr_n, le
     torch.testing.assert_close(features[:], expected, atol=2e-3, rtol=0)
     torch.testing.assert_close(features[5:20], expected[5:20], atol=2e-3, rtol=0)
     assert np.array_equal(samples, noise(length))
+
+
+def test_threads_make_the_very_features_of_one():
+    extractor, samples = FeatureExtractor(frontend_settings(kind="mfcc", dither=30)), noise(3 * RATE)
+    with threads(3):
+        shared_out = Signal(samples, extractor).features(extractor, in_parallel)[:]
+    assert torch.equal(shared_out, Signal(samples, extractor).features(extractor)[:])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_users_array_may_be_read_only_or_strided_and_is_not_changed():
+    samples = noise(RATE)
+    views = samples, np.frombuffer(samples.tobytes(), np.float32), samples[::-1].copy()[::-1]
+    for view in (*views, samples.repeat(2)[::2], samples.astype(">f4")):
+        signal = Source.of(view, RATE, None).signal(PLAIN, level=True)
+        torch.testing.assert_close(
+            signal.features(PLAIN)[:], PLAIN(levelled(noise(RATE), RATE)), atol=2e-3, rtol=0
+        )
+        assert np.array_equal(view, noise(RATE))
 
 
 @pytest.mark.parametrize(("rate", "channel"), [(RATE, None), (48000, None), (44100, 2), (8000, 1)])

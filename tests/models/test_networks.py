@@ -10,6 +10,7 @@ from frametk.errors import UserError
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.frontend.signal import Signal
 from frametk.models.frame_model import FrameModel
+from frametk.models.layers import window_sums
 from frametk.models.network import Shape, build_network, load_network, save_network
 
 CPU = torch.device("cpu")
@@ -114,3 +115,10 @@ def test_a_model_folder_cannot_run_code(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="--trust-code"):
         load_network(tmp_path, CPU, trust_code=False)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("frames", "width"), [(1, 1), (2, 37), (9, 4), (9, 5)])
+def test_window_sums_equal_plain_sums(frames, width):
+    values, reach = torch.arange(2.0 * frames * 3).view(2, frames, 3).sin(), width // 2
+    expected = [values[:, max(at - reach, 0) : at + reach + 1].sum(dim=1) for at in range(frames)]
+    torch.testing.assert_close(window_sums(values, width), torch.stack(expected, dim=1))

@@ -188,3 +188,15 @@ def test_a_channel_changes_the_spectrum_and_not_the_level():
     gains_db = 20 * np.log10(np.abs(np.fft.rfft(heard) / np.fft.rfft(white)))
     assert rms(heard) == pytest.approx(rms(white))
     assert np.ptp(np.median(gains_db[:8000].reshape(40, -1), axis=1)) > 6
+
+
+def test_batches_from_memory_are_those_from_disk(trainer_of, monkeypatch):
+    augment = "osd.waveform_augment={speeds:{low:0.9,high:1.1},gain_db:6,mix_probability:0.5}"
+    held = trainer_of("osd", augment).task
+    monkeypatch.setattr("frametk.training.chunks._MOST_HELD_BYTES", 0)
+    on_disk = trainer_of("osd", augment).task
+    expected = [on_disk.batch(np.random.default_rng(seed)) for seed in range(6)]
+    monkeypatch.delattr("frametk.training.chunks.read_audio")
+    torch.testing.assert_close(
+        [held.batch(np.random.default_rng(seed)) for seed in range(6)], expected, atol=0, rtol=0
+    )

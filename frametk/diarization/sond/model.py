@@ -24,6 +24,7 @@ from frametk.validation import checked
 from frametk.values import Share
 
 _FUNASR_HOP_SHARE = 0.25
+_MANY_CLASSES = 500  # a whole batch of their logits would no longer fit a processor's cache
 
 
 @dataclass
@@ -132,7 +133,13 @@ class SondModel:
                 speaking = classes @ members @ functional.one_hot(slots, speakers).float()
                 return torch.cat([speaking, classes @ at_least], dim=2)
 
-        outputs = run_windows(marginals, torch.arange(len(heard)), window, hop)
+        outputs = run_windows(
+            marginals,
+            torch.arange(len(heard)),
+            window,
+            hop,
+            batch_size=2 if len(coding) > _MANY_CLASSES else 8,
+        )
         return outputs[:, :speakers], outputs[:, speakers:]
 
     def with_encoded(self, evidence: Evidence, signal: Signal, embedder: Embedder) -> Evidence:
