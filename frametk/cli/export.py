@@ -21,9 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _export(args: argparse.Namespace) -> int:
     if not find_spec("onnxscript"):
-        raise UserError(
-            "Exporting needs more packages. Install them with: pip install onnxscript 'torch>=2.9'"
-        )
+        raise UserError("Exporting needs more packages. Install them with: pip install onnxscript")
     from frametk.export.model import export_model
     from frametk.models.device import choose_device
     from frametk.packing.opening import open_model

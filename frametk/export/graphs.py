@@ -28,7 +28,7 @@ class _Graph(nn.Module):
         super().__init__()
         self.network, self._forward = network, forward
 
-    def forward(self, *inputs: Tensor) -> Tensor:
+    def forward(self, inputs: tuple[Tensor, ...]) -> Tensor:  # torch 2.9 cannot export `*inputs`
         return self._forward(self.network, *inputs)
 
 
@@ -49,7 +49,7 @@ def _traced(network: Network, forward: Forward, inputs: dict[str, Tensor], outpu
         with _quietly():
             program = torch.onnx.export(
                 _Graph(with_stand_ins(network), forward).eval(),
-                tuple(inputs.values()),
+                (tuple(inputs.values()),),
                 input_names=list(inputs),
                 output_names=[output],
                 dynamic_shapes=(tuple({0: batch} for _ in inputs),),

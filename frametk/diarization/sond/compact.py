@@ -125,7 +125,7 @@ def _size_logits(voices: Tensor, corrections: Tensor, present: Tensor, max_overl
     Within speech, SOND corrects its count.
     """
     sizes = torch.arange(1, _LARGEST_SET + 1, device=voices.device)
-    at_least = torch.cat([voices, voices[..., -1:] * 0.1 ** sizes[: -voices.shape[2]]], dim=2)
+    at_least = torch.cat([voices, voices[..., -1:] * 0.1 ** sizes[: -voices.shape[2]].float()], dim=2)
     possible = (sizes <= present.sum(dim=1).clamp(max=max_overlap)[:, None])[:, None]
     exactly = -(at_least * possible).diff(dim=2, append=torch.zeros_like(voices[..., :1]))
     within_speech = (exactly.clamp(min=_LEAST_PROBABILITY).log() + corrections).masked_fill(
