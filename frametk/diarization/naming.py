@@ -21,6 +21,7 @@ from frametk.timeline import FrameGrid, Turn, labels_of, runs
 _STRANGERS_PASSED = 0.02  # the share of dev's pairs of different people that reach the threshold
 _FEWEST_PAIRS = 10
 _MOST_PROFILES = 2000
+_PARTS = 10
 _NEVER = -1e12  # a score that no mean with others can make up for
 
 
@@ -44,14 +45,17 @@ def stranger_threshold(meetings: Sequence[tuple[Evidence, Sequence[Turn]]], othe
 
 
 def speech_of(signal: Signal, rate: int, grid: FrameGrid, frames: np.ndarray) -> np.ndarray:
-    """The samples of enough of the (frames,) booleans to know a voice by, from the longest stretches."""
-    spans = np.rint(grid.edges(len(frames), signal.seconds)[runs(frames)] * rate).astype(int)
-    waveform, pieces, wanted = signal.waveform(rate), [], round(ENOUGH_SECONDS * rate)
-    for first, stop in sorted(spans.tolist(), key=lambda span: span[0] - span[1]):
-        pieces.append(waveform[first : min(stop, first + wanted)].numpy())
-        if not (wanted := wanted - len(pieces[-1])):
-            break
-    return np.concatenate(pieces)
+    """The samples of enough of the (frames,) booleans to know a voice by: the longest stretches of each tenth.
+
+    Diarization may have merged two people. The longest of all could all be the rarer one's, and give that name.
+    """
+    lengths, taken = np.diff(runs(frames))[:, 0], np.zeros(len(frames), bool)
+    by_frame = np.stack([np.flatnonzero(frames), lengths.repeat(lengths)])
+    for own, length in np.array_split(by_frame, _PARTS, axis=1):
+        taken[own[np.argsort(-length, kind="stable")[: grid.frames_in(ENOUGH_SECONDS / _PARTS)]]] = True
+    spans = np.rint(grid.edges(len(frames), signal.seconds)[runs(taken)] * rate).astype(int)
+    waveform = signal.waveform(rate)
+    return np.concatenate([waveform[first:stop].numpy() for first, stop in spans.tolist()])
 
 
 def _voice(speaker: Speaker) -> Voiceprint:

@@ -111,6 +111,21 @@ def meetings(model, split):
     print(f"  noise and tones: named {sum(map(bool, named))} of {len(named)}")
 
 
+def readers(model, split):
+    """`identify` among all readers, each enrolled from their last utterance, on up to four of their others."""
+    files = {folder.name: find_audio(folder) for folder in sorted((DATA / "LibriSpeech" / split).iterdir())}
+    everybody = model.enroll({who: own[-1] for who, own in files.items()})
+    named = [
+        (who, model.identify(file, among=everybody).name)
+        for who, own in files.items()
+        for file in own[:-1][:4]
+    ]
+    unknown, wrong = sum(not name for _, name in named), sum(name not in (who, None) for who, name in named)
+    print(
+        f"  identify: of {len(named)} utterances of enrolled people, {unknown} unknown and {wrong} mixed up"
+    )
+
+
 def solo(samples, turns):
     active = activity(turns, samples)
     for who, own in zip(labels_of(turns), active.T, strict=True):
@@ -142,6 +157,7 @@ def main(split="test", *names):
         print(f"{name}, {split}")
         calls(model := frametk.load(name, jobs=1), split)
         meetings(model, split)
+        readers(model, split)
 
 
 if __name__ == "__main__":

@@ -5,17 +5,18 @@ import itertools
 import numpy as np
 import pytest
 from support import DATA, RATE, needs_data
-from untrained import pack_speakers
+from untrained import extractor_with, pack_speakers
 
 import frametk
 from frametk.audio import find_audio, read_audio
-from frametk.diarization.naming import linked, with_enrolled_names
+from frametk.diarization.naming import linked, speech_of, with_enrolled_names
 from frametk.diarization.result import Diarization, Frames, Speaker
 from frametk.formats.annotations import read_annotations
+from frametk.frontend.signal import Signal
 from frametk.speaker.embedder import unit
 from frametk.speaker.gallery import Gallery, Profile
 from frametk.speaker.voiceprint import Spread, Strangers, Voiceprint
-from frametk.timeline import Turn
+from frametk.timeline import FrameGrid, Turn
 
 STRANGERS = Strangers(Spread(0.0, 0.1), Spread(0.0, 0.2))
 *PEOPLE, LINE, SLOWER, FASTER = np.eye(43)
@@ -93,6 +94,15 @@ def test_enrolled_names_outlast_linking_which_shows_its_score():
     first, second = linked([with_enrolled_names(own, people, STRANGERS) for own in calls], STRANGERS)
     assert (labels(first), labels(second)) == (["Ana", "speaker1"], ["speaker2", "speaker1", "Ana"])
     assert second.speakers["speaker1"].linked.score == 1 and second.speakers["speaker2"].linked is None
+
+
+def test_a_speaker_who_is_two_people_is_known_by_both_and_not_by_the_longest_turn():
+    """The first talks for 20 s at a stretch. The second talks for 3 s in every 4, and for 30 s in all."""
+    second = np.tile([2, 2, 2, 0], 10)
+    seconds = np.concatenate([np.ones(20), [0], second]).astype(np.float32)
+    signal = Signal(seconds.repeat(RATE) / 4, extractor_with())
+    speech = speech_of(signal, RATE, FrameGrid(0.1, 0.05), seconds.repeat(10) > 0)
+    assert np.bincount((4 * speech).astype(int)).tolist() == [0, 8 * RATE, 12 * RATE]
 
 
 def test_what_was_measured_is_packed(tmp_path):
