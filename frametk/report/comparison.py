@@ -18,7 +18,7 @@ from frametk.report.headline import (
     with_interval,
 )
 from frametk.report.protocol import UNKNOWN_INPUTS, joint_statement
-from frametk.report.results import read_results, require
+from frametk.report.results import full_statement, read_results, require
 from frametk.report.summary import EventSummary, OverlapSummary, Summary, SystemsSummary
 from frametk.report.tables import Section, Table
 from frametk.scoring.bootstrap import FEW_UNITS
@@ -48,7 +48,7 @@ class Run:
             for title in results["headline"]:
                 sets[title] = summary(require(stored.get(title), summary.stored, path, f"sets.{title}"))
         config = results["provenance"]["config"]
-        return cls(name, results["task"], results["statement"], results["headline"], sets, config)
+        return cls(name, results["task"], full_statement(results), results["headline"], sets, config)
 
     @classmethod
     def of_output(cls, name: str, summary: Summary) -> "Run":

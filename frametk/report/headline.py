@@ -94,6 +94,6 @@ def interval_caveat(recordings: int) -> str:
     """A sentence for a set that is too small for its intervals, or nothing."""
     if recordings < 2:
         return "One recording gives no interval."
-    return f"With only {recordings} recordings, the intervals are too narrow to rely on." * (
-        recordings < FEW_UNITS
-    )
+    if recordings < FEW_UNITS:
+        return f"With only {recordings} recordings, the intervals are too narrow to rely on."
+    return ""

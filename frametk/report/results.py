@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 from frametk.errors import UserError
 from frametk.files import read_json, read_versioned_json
 from frametk.report.headline import Figure
+from frametk.report.protocol import event_tolerances
 from frametk.report.provenance import provenance
 from frametk.scoring.schema import (
     LARGEST,
@@ -16,6 +17,7 @@ from frametk.scoring.schema import (
     DiarizationCounts,
     DiarizationProtocol,
     EventCounts,
+    EventProtocol,
     FrameProtocol,
     Stored,
 )
@@ -30,6 +32,7 @@ class _Figure(Stored):
     value: _Number | None
     interval: Annotated[list[_Number], Field(min_length=2, max_length=2)] | None
     unit: NotRequired[str]
+    deviation: NotRequired[_Number]
 
 
 class _Provenance(Stored):
@@ -88,6 +91,10 @@ def _with_every_sequence(scores: EventCounts) -> EventCounts:
 EventSet = Annotated[EventCounts, AfterValidator(_with_every_sequence)]
 OverlapSet = Annotated[_OverlapSet, AfterValidator(_of_the_same_recordings)]
 DiarizationSet = Annotated[_DiarizationSet, AfterValidator(_with_its_packed_system)]
+
+
+class _EventRules(Stored):
+    protocol: EventProtocol
 
 
 class _Rule(Stored):
@@ -166,4 +173,14 @@ def read_results(path: Path) -> dict[str, Any]:
     results = read_versioned_json(path, FORMAT_VERSION)
     if "headline" not in results:
         raise UserError(f"{path} comes from an older frametk. Run that experiment's stage 9 again.")
-    return require(results, Results, path, "results")
+    require(results, Results, path, "results")
+    if results["task"] == "events":
+        require(results.get("sets"), dict[str, _EventRules], path, "sets")
+    return results
+
+
+def full_statement(results: Mapping[str, Any]) -> str:
+    """The protocol in words, with the tolerances that follow the events of each set."""
+    sets = results["sets"] if results["task"] == "events" else {}
+    tolerances = (f"On {name}: {event_tolerances(own['protocol'])}" for name, own in sets.items())
+    return " ".join([results["statement"], *tolerances])

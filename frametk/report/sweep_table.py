@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from frametk.report.headline import MEANS, Figure, mean_headline, title_of, with_interval
 from frametk.report.protocol import joint_statement
+from frametk.report.results import full_statement
 from frametk.report.tables import Section, Table
 
 
@@ -41,7 +42,7 @@ def _by_set(rows: Sequence[SweepRow]) -> list[tuple[str, SweepRow, list[Figure]]
 
 
 def _statement(rows: Sequence[SweepRow]) -> str:
-    return joint_statement({row.experiment: row.results["statement"] for row in rows if row.results})
+    return joint_statement({row.experiment: full_statement(row.results) for row in rows if row.results})
 
 
 def sweep_section(rows: Sequence[SweepRow]) -> Section:

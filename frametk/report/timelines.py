@@ -12,28 +12,8 @@ _COLUMNS_PER_SECOND = 100
 _MOST_COLUMNS = 20_000  # which bounds a timeline's size, however many turns it has
 _ZOOMED_PIXELS_PER_SECOND = 25
 _TICK_SECONDS = (
-    0.001,
-    0.002,
-    0.005,
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1800,
-    3600,
+    *(0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30),
+    *(60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60)),
 )
 
 Tick = tuple[float, str]  # its place in percent of the width, and its label

@@ -12,8 +12,10 @@ from known_errors import DEAF_TO_OVERLAP, REFERENCE, run_stage_9
 from frametk.formats.rttm import write_rttm
 from frametk.report.export import as_csv, as_latex
 from frametk.report.headline import named_figure, with_interval
-from frametk.report.sweep_table import SweepRow, means_section
+from frametk.report.results import read_results
+from frametk.report.sweep_table import SweepRow, means_section, sweep_section
 from frametk.report.tables import Table
+from frametk.workflows.steps.score import score_events
 
 NAMES = ["=1+1", "-a", "x;@y", 'a,"b"', "[1]", "*", "50% R&D_#1 $x^2$ ~{", r"\par", "a--b<c>|`", "Zoë\n\nB\0"]
 
@@ -108,12 +110,20 @@ def test_stage_9_writes_each_table(tmp_path):
     assert "collar" in rows[0]["protocol"] and "Tuning used this set." in rows[0]["protocol"]
 
 
+def test_a_sweep_and_a_comparison_of_events_state_the_tolerance(tmp_path, frametk):
+    out = run_stage_9(tmp_path, {"": DEAF_TO_OVERLAP}, "report.tolerance_seconds=0.35", step=score_events)
+    rows = [SweepRow("a", {"seed": "0"}, read_results(out / "results.json"))]
+    compared = frametk("compare", out, out, "--format", "csv").out
+    for text in (sweep_section(rows).text, means_section(rows).text, rows_of(compared)[0]["protocol"]):
+        assert "On dev: The tolerance is 0.35 s for events, and 0.35 s for boundaries." in text
+
+
 def test_a_sweep_gives_each_settings_mean_over_the_seeds_that_finished():
     def row(seed, rate, der, failure=""):
         headline = {
             name: [named_figure("der", der + more, [0, 99])] for name, more in (("dev", 0), ("test", 5))
         }
-        results = {"headline": headline, "statement": "No collar."}
+        results = {"task": "diarization", "headline": headline, "statement": "No collar."}
         return SweepRow(f"{seed}-{rate}", {"seed": seed, "lr": rate}, results, failure)
 
     rows = [row("0", "a", 10.0), row("0", "b", 7.0), row("1", "a", 12.0), row("1", "b", 1.0, "failed")]
