@@ -99,7 +99,8 @@ def test_logits(both, frames, speakers):
 def test_the_loss_and_the_six_diagnostics(both, scorer_weight):
     theirs, model = copy.deepcopy((both.theirs.diar_model, both.ours.sond))
     theirs.onfly_shuffle_speaker = False
-    theirs.inter_score_loss_weight = model.network.scorer_loss_weight = scorer_weight
+    theirs.inter_score_loss_weight = scorer_weight
+    model.network.loss_weights = scorer_weight, model.network.loss_weights[1]
     samples, present = torch.from_numpy(SOUND).view(2, -1), torch.tensor([[1, 1, 1, 1], [1, 1, 1, 0]]).bool()
     profiles = torch.from_numpy(random_profiles(8)).view(2, 4, -1) * present[..., None]
     activity = torch.from_numpy(np.random.default_rng(0).random((2, 50, 4)) < 0.4) & present[:, None]

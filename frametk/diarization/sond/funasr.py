@@ -56,6 +56,24 @@ class _Fsmn(_Dense):
         return frames + hidden if frames.shape[2] == hidden.shape[2] else hidden
 
 
+def logits_of_filled_slots(head: nn.Linear, hidden: Tensor, present: Tensor, max_overlap: int) -> Tensor:
+    """For the sets of the (batch, slots) that are `present`. Classes go by ascending bitmask, so these come first."""
+    members = torch.from_numpy(power_set(present.shape[1], max_overlap).members).to(present.device)
+    logits = functional.linear(hidden, head.weight[: len(members)], head.bias[: len(members)])
+    return logits.float().masked_fill((members & ~present[:, None]).any(dim=2)[:, None], IMPOSSIBLE)
+
+
+def side_losses(
+    scores: Tensor, targets: Tensor, cosines: Tensor, scorer_weight: float, similarity_weight: float
+) -> dict[str, Tensor]:
+    """Of the scorers' (rows, scores) logits, and of the (pairs,) cosines between different speakers."""
+    scorers = functional.binary_cross_entropy_with_logits(scores, targets.float(), reduction="sum")
+    return {
+        "scorer_loss": scorer_weight * scorers / max(len(targets), 1),
+        "similarity_loss": similarity_weight * cosines.float().relu().sum() / max(len(cosines), 1),
+    }
+
+
 class FunasrSond(SondNetwork):
     """Two scorers compare each frame with each profile, and an FSMN post-net combines the scores of all slots.
 
@@ -98,7 +116,7 @@ class FunasrSond(SondNetwork):
         self.encoder = XVector(shape, **parts.arguments(encoder))
         self.encoder.repeats_edges, size = True, self.encoder.outputs
         self.max_speakers, self.max_overlap, self.label_smoothing = max_speakers, max_overlap, label_smoothing
-        self.scorer_loss_weight, self.similarity_loss_weight = scorer_loss_weight, similarity_loss_weight
+        self.loss_weights = scorer_loss_weight, similarity_loss_weight
 
         self.speaker_layers = nn.ModuleList(nn.Linear(size, size) for _ in range(3))
         self.speaker_output = nn.Linear(size, size)
@@ -161,13 +179,11 @@ class FunasrSond(SondNetwork):
         return torch.cat([dependent, functional.pad(frames @ speakers.mT, spare).float()], dim=2)
 
     def _post_net(self, scores: Tensor, present: Tensor | None = None) -> Tensor:
-        """With `present`, only for the sets of those slots. Classes go by ascending bitmask, so these come first."""
+        """With `present`, only for the sets of those slots."""
         hidden = self.dense(self.fsmn(scores))
         if present is None:
             return self.head(hidden).float()
-        members = torch.from_numpy(power_set(present.shape[1], self.max_overlap).members).to(present.device)
-        logits = functional.linear(hidden, self.head.weight[: len(members)], self.head.bias[: len(members)])
-        return logits.float().masked_fill((members & ~present[:, None]).any(dim=2)[:, None], IMPOSSIBLE)
+        return logits_of_filled_slots(self.head, hidden, present, self.max_overlap)
 
     def logits(self, inputs: SondInputs) -> Tensor:
         return self._post_net(self._scores(inputs, self._speakers(inputs)), inputs.present)
@@ -183,16 +199,10 @@ class FunasrSond(SondNetwork):
         speakers, present = self._speakers(inputs), inputs.present
         scores = self._scores(inputs, speakers)
         targets = functional.pad(activity[counted], (0, self.max_speakers - present.shape[1])).repeat(1, 2)
-        scorers = functional.binary_cross_entropy_with_logits(
-            scores[counted], targets.float(), reduction="sum"
-        )
         others = ~torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
         pairs = present[:, None] & present[..., None] & others
-        similarity = (speakers @ functional.normalize(speakers, dim=2).mT)[pairs].float().relu().sum()
-        losses = {
-            "scorer_loss": self.scorer_loss_weight * scorers / max(len(targets), 1),
-            "similarity_loss": self.similarity_loss_weight * similarity / pairs.sum().clamp(min=1),
-        }
+        cosines = (speakers @ functional.normalize(speakers, dim=2).mT)[pairs]
+        losses = side_losses(scores[counted], targets, cosines, *self.loss_weights)
         return self._post_net(scores, None if self.label_smoothing else present), losses
 
     def summed_loss(self, logits: Tensor, classes: Tensor) -> Tensor:

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from frametk import parts
+from frametk.diarization.sond.funasr import logits_of_filled_slots, side_losses
 from frametk.models.network import Shape
 from frametk.models.powerset import power_set
-from frametk.models.sond_base import IMPOSSIBLE, SondInputs, SondNetwork
+from frametk.models.sond_base import SondInputs, SondNetwork
 from frametk.speaker.resnet import ResNet
 
 _FEEDFORWARD_FACTOR = 2
@@ -61,7 +62,7 @@ class PaperSond(SondNetwork):
             raise ValueError("attention_size must be a multiple of attention_heads")
         self.encoder = ResNet(shape, **parts.arguments(encoder))
         self.max_speakers, self.max_overlap, size = max_speakers, max_overlap, self.encoder.outputs
-        self.scorer_loss_weight, self.similarity_loss_weight = scorer_loss_weight, similarity_loss_weight
+        self.loss_weights = scorer_loss_weight, similarity_loss_weight
 
         self.speaker_encoder = nn.Sequential(
             nn.Linear(size, size), nn.ReLU(), nn.Linear(size, size), nn.ReLU(), nn.Linear(size, size)
@@ -112,12 +113,7 @@ class PaperSond(SondNetwork):
         hidden = self.combiner(
             functional.pad(scores.flatten(2), (0, 2 * (self.max_speakers - present.shape[1])))
         )
-        # Classes go by ascending bitmask, so those of the first slots come first.
-        members = torch.from_numpy(power_set(present.shape[1], self.max_overlap).members).to(present.device)
-        logits = functional.linear(
-            hidden, self.head.weight[: len(members)], self.head.bias[: len(members)]
-        ).float()
-        return logits.masked_fill((members & ~present[:, None]).any(dim=2)[:, None], IMPOSSIBLE)
+        return logits_of_filled_slots(self.head, hidden, present, self.max_overlap)
 
     def logits(self, inputs: SondInputs) -> Tensor:
         return self._combine(self._scores(inputs, self._speakers(inputs.profiles)), inputs.present)
@@ -127,12 +123,7 @@ class PaperSond(SondNetwork):
     ) -> tuple[Tensor, dict[str, Tensor]]:
         speakers, present = self._speakers(inputs.profiles), inputs.present
         scores, scored = self._scores(inputs, speakers), counted[..., None] & present[:, None]
-        targets = activity[scored].float()[:, None].expand(-1, 2)
-        scorers = functional.binary_cross_entropy_with_logits(scores[scored], targets, reduction="sum")
+        targets = activity[scored][:, None].expand(-1, 2)
         pairs = (present[:, None] & present[..., None]).triu(diagonal=1)
-        similarity = (speakers @ speakers.mT)[pairs].float().relu().sum() / pairs.sum().clamp(min=1)
-        losses = {
-            "scorer_loss": self.scorer_loss_weight * scorers / max(len(targets), 1),
-            "similarity_loss": self.similarity_loss_weight * similarity,
-        }
+        losses = side_losses(scores[scored], targets, (speakers @ speakers.mT)[pairs], *self.loss_weights)
         return self._combine(scores, present), losses

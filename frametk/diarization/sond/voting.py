@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from scipy.ndimage import median_filter
+from scipy.ndimage import binary_opening, median_filter
 from torch import Tensor
 
 from frametk.models.threads import in_parallel
 from frametk.models.windows import Window, each_window, window_starts
 from frametk.speaker.xvector import XVector
-from frametk.timeline import FrameGrid, runs
+from frametk.timeline import FrameGrid
 
 # FunASR takes the median of 83 frames of 10 ms. On labels that change every 80 ms, that of 11 is the same.
 _MEDIAN_REACH_SECONDS = 0.41
@@ -58,7 +58,5 @@ def voted(chunks: Iterator[Window], speech: np.ndarray, speakers: int, grid: Fra
     activity = np.zeros((len(speech), speakers), bool)
     width = 2 * grid.frames_in(_MEDIAN_REACH_SECONDS) + 1
     activity[speech] = median_filter(lead > 0, (width, 1), mode="constant")
-    for own in activity.T:
-        for first, stop in runs(own):
-            own[first:stop] = (stop - first) * grid.step_seconds > _DROPPED_SECONDS
-    return activity
+    shortest = int(_DROPPED_SECONDS / grid.step_seconds + 1e-9) + 1
+    return binary_opening(activity, np.ones((shortest, 1)))
