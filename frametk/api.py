@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -54,8 +54,13 @@ def _finite(outputs: np.ndarray, source: Source) -> np.ndarray:
     return outputs
 
 
-def _turns(given: Sequence[tuple[float, float, str]] | None) -> list[Turn] | None:
-    return None if given is None else [Turn(*turn[:3]) for turn in given]
+def _turns(given: Sequence[tuple[float, float, str]] | None, name: str) -> list[Turn] | None:
+    if given is None:
+        return None
+    rows = [list(turn)[:3] for turn in given]
+    if any(end < start for start, end, _ in checked(rows, list[tuple[float, float, Any]], name)):
+        raise UserError(f"{name} has a turn that ends before it starts. Give (start, end, label).")
+    return [Turn(*row) for row in rows]
 
 
 def _channels(audio: Audio, sample_rate: int | None) -> list[Source]:
@@ -143,7 +148,7 @@ class Model:
         if sum(each is not None for each in (num_speakers, max_speakers, first_pass)) > 1:
             raise UserError("Give at most one of num_speakers, max_speakers and first_pass.")
         counts = checked_count(num_speakers), checked_count(max_speakers)
-        given = Given(_turns(speech), _turns(first_pass), *counts)
+        given = Given(_turns(speech, "speech"), _turns(first_pass, "first_pass"), *counts)
         if channel_speakers and (given != Given() or channel or clustering):
             raise UserError("With a person on each channel, give no channel, count, turns or clustering.")
         if clustering and first_pass is not None:
@@ -289,5 +294,5 @@ class Model:
         _finite(voice.profile.full, source)
         cosines, needed = model.strangers.compare(voice, gallery, threshold)
         passed = cosines >= needed
-        best = (cosines + 2 * passed).argmax()
+        best = (cosines + 2 * passed).argmax()  # the closest of those who pass, or else of all
         return Identity(gallery.names[best] if passed[best] else None, float(cosines[best]))

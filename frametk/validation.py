@@ -1,5 +1,6 @@
 """Checking settings and stored JSON against their types, with messages for people who edit them by hand."""
 
+import dataclasses
 import difflib
 import functools
 import json
@@ -65,6 +66,19 @@ def checked(value: Any, hint: Any, place: str) -> Any:
         return _adapter(hint).validate_json(text, strict=True)[0]
     except ValidationError as error:
         raise UserError(_message(error.errors()[0], place)) from None
+
+
+@functools.cache
+def _fields_after(cls: Any, first: int) -> type:
+    fields = dataclasses.fields(cls)[first:]
+    return dataclasses.make_dataclass(
+        cls.__name__, [(own.name, own.type, dataclasses.field(default=own.default)) for own in fields]
+    )
+
+
+def built(cls: Any, *leading: Any, stored: Any, place: str) -> Any:
+    """A dataclass whose first fields are `leading`, such as a network, and whose others are checked from JSON."""
+    return cls(*leading, **vars(checked(stored, _fields_after(cls, len(leading)), place)))
 
 
 def checked_settings(value: Any, hint: Any, known: Iterable[str]) -> Any:

@@ -14,8 +14,10 @@ from untrained import bursts, pack_diarizer, pack_events, pack_speakers
 from frametk import UserError, load
 from frametk.formats.rttm import read_rttm
 from frametk.packing.packed import Pauses
+from frametk.speaker.gallery import Gallery
 
 SOUND = bursts(5)
+OTHERS = Gallery.of({"Ana": np.eye(16)[0]}, 16)
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +40,9 @@ def detector(folder):
 def test_the_examples_in_the_manual_run(folder):
     shown = {}
     with contextlib.chdir(folder):
-        for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
-            exec(code, shown)
+        text = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/live.md").read_text()
+        for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+            exec(code.replace("frametk.load()", "model"), shown)  # in place of the ready model
     assert shown["found"].turns and shown["events"]
     assert shown["probabilities"].shape == (len(shown["times"]), len(shown["labels"]))
     assert (shown["name"], shown["score"]) == ("Ana", pytest.approx(1, abs=1e-5))
@@ -138,6 +141,16 @@ def test_unclear_audio_is_refused(detector, arguments, message):
         ("sounds", lambda model: model.adjusted(threshold=0.5, target_recall=0.9), "at most one"),
         ("voices", lambda model: model.detect(SOUND, RATE), "is a speaker model"),
         ("voices", lambda model: model.embed(0 * SOUND, RATE), "The array is silent"),
+        (
+            "meetings",
+            lambda model: model.diarize(SOUND, RATE, speech=[(0, 1)]),
+            r"speech\[0\]\[2\] is missing",
+        ),
+        ("meetings", lambda model: model.diarize(SOUND, RATE, first_pass=[("A", 0, 1)]), "must be a number"),
+        ("meetings", lambda model: model.diarize(SOUND, RATE, speech=[(0, np.nan, "")]), "must be a number"),
+        ("meetings", lambda model: model.diarize(SOUND, RATE, first_pass=[(3, 1, "A")]), "ends before"),
+        ("meetings", lambda model: model.identify(SOUND, RATE, among=OTHERS), "with another model"),
+        ("meetings", lambda model: model.people | OTHERS, "with another model"),
         ("meetings", lambda model: model.identify(SOUND, RATE), "knows nobody"),
         ("meetings", lambda model: model.diarize(SOUND, RATE, num_speakers=0), "whole number from 1"),
     ],

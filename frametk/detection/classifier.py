@@ -11,6 +11,7 @@ from frametk.errors import UserError
 from frametk.frontend.signal import Signal
 from frametk.models.frame_model import FrameModel
 from frametk.models.windows import Window, each_window, overlap_add
+from frametk.values import Seconds
 
 OVERLAP_LABELS = ("speech", "overlap", "three_voices")  # at least one, two and three voices
 _LEAST_OVERLAP_SECONDS = 2.0  # lets a recurrent layer settle
@@ -23,7 +24,7 @@ class Classifier(FrameModel):
     labels: list[str]
     exclusive: bool  # a softmax over the labels, in place of a sigmoid for each
     background: bool  # whether a frame can have no label; a softmax then has it as output 0
-    overlap_seconds: float | None = None  # of the windows; None takes it from the network's reach
+    overlap_seconds: Seconds | None = None  # of the windows; None takes it from the network's reach
 
     @property
     def hop_share(self) -> float:

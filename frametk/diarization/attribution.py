@@ -38,9 +38,10 @@ def _best_path(fits: np.ndarray, words: Sequence[Word]) -> list[int]:
         changed = total.max() - (_CHANGE_COST_AFTER_CLAUSE if ends_clause(before.text) else _CHANGE_COST)
         came_from.append(np.where(total > changed + 1e-9, stays, total.argmax()))
         total = np.maximum(total, changed) + fit
-    return list(itertools.accumulate(came_from[::-1], lambda now, back: back[now], initial=total.argmax()))[
-        ::-1
-    ]
+    path = [int(total.argmax())]
+    for earlier in reversed(came_from):
+        path.append(earlier[path[-1]])
+    return path[::-1]
 
 
 def _split(cue: Cue, speakers: Sequence[str]) -> Iterator[Cue]:
@@ -85,9 +86,8 @@ def attributed(cues: Sequence[Cue], turns: Sequence[Turn], seconds: float, recor
     by_speaker = [_shares_and_gaps(spans, [turn for turn in turns if turn.label == own]) for own in labels]
     shares, gaps = np.transpose(by_speaker, (1, 2, 0))
     fits, found = shares + _NEARNESS_WEIGHT / (1 + gaps), list[Cue]()
-    for cue, own in zip(
-        cues, np.split(fits, np.cumsum([len(cue.words) for cue in cues[:-1]], dtype=int)), strict=True
-    ):
+    ends = np.cumsum([len(cue.words) for cue in cues])
+    for cue, own in zip(cues, np.split(fits, ends[:-1]), strict=True):
         if any(timed := [bool(word.span) for word in cue.words]):
             own *= np.array(timed)[:, None]  # a word without times goes with its neighbours
         found += _split(cue, [labels[column] for column in _best_path(own, cue.words)])

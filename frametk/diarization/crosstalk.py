@@ -77,9 +77,8 @@ def own_sound(channels: Sequence[Signal], times: np.ndarray, recording: str) -> 
             # The sound belongs where it comes first or, failing that, where it is louder.
             del leaks[(other, one) if (delay or back_db - there_db) > 0 else (one, other)]
         for (source, target), (delay, gains) in leaks.items():
-            early = np.roll(
-                powers[source], delay - 1, 0
-            )  # by a frame, since a delay is no whole number of them
+            # A frame early, since a delay is no whole number of frames.
+            early = np.roll(powers[source], delay - 1, 0)
             echo = ndimage.convolve1d(early, np.append(0.5, _ECHO_DECAY), 0, origin=-(len(_ECHO_DECAY) // 2))
             expected[target] += gains * echo / 2
     own = np.stack(

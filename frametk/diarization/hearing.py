@@ -25,15 +25,15 @@ class Heard(NamedTuple):
     confidence: np.ndarray  # likewise, from 0 to 1
     names: list[str]
     sources: Sequence[Analysed]  # where each speaker is heard
-    analysed: Analysed  # any of them
+    evidence: Evidence  # of the mix or of any channel, for its frames
 
 
 def hear_mix(diarizer: Diarizer, signal: Signal, evidence: Evidence, given: Given) -> Heard:
     scores = diarizer.decode(evidence, given)
     activity = scores.activity(evidence, diarizer.decisions)
     confidence = scores.confidence(activity, bool(diarizer.sond) and diarizer.decisions.method == "sond")
-    names, analysed = scores.names(activity), (signal, evidence)
-    return Heard(activity, scores.speakers, confidence, names, [analysed] * len(names), analysed)
+    names = scores.names(activity)
+    return Heard(activity, scores.speakers, confidence, names, [(signal, evidence)] * len(names), evidence)
 
 
 def hear_channels(diarizer: Diarizer, channels: Sequence[Analysed], recording: str) -> Heard:
@@ -46,12 +46,12 @@ def hear_channels(diarizer: Diarizer, channels: Sequence[Analysed], recording: s
     columns = np.hsplit(speech, len(channels))
     activity = np.hstack([SpeakerScores(own, own).activity(evidence, diarizer.decisions) for own in columns])
     names = [f"speaker{number}" for number in range(1, len(channels) + 1)]
-    return Heard(activity, speech, speech, names, channels, channels[0])
+    return Heard(activity, speech, speech, names, channels, evidence)
 
 
 def described(heard: Heard, exclusive: bool, embedder: Embedder | None) -> Diarization:
     """With an `embedder`, each speaker gets a voiceprint, which takes time."""
-    grid, seconds, names = heard.analysed[1].grid, heard.analysed[1].seconds, heard.names
+    grid, seconds, names = heard.evidence.grid, heard.evidence.seconds, heard.names
     activity = one_at_a_time(heard.activity, heard.scores) if exclusive else heard.activity
     turns, cleanest, speakers = grid.turns(activity, names, seconds), cleanest_frames(heard.activity), {}
     for name in dict.fromkeys(turn.label for turn in turns):

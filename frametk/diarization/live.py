@@ -45,9 +45,8 @@ class SpeakerStream:
         self._level = LiveLevel(self._rate)
         self._channels: LiveChannels | None = None
         self._waiting: list[np.ndarray] = []  # (samples, channels) that make no whole step yet
-        self._window = np.zeros(
-            0, np.float32
-        )  # at the stream's rate, since a resampler would hold audio back
+        # At the stream's rate, since a resampler would hold audio back.
+        self._window = np.zeros(0, np.float32)
         self._arrived = self._heard = self._decided = 0  # in samples
         self._is_finished = False
 

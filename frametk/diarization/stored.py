@@ -50,10 +50,9 @@ def load_diarizer(
     folder: Path, manifest: dict[str, Any], detector: Classifier, device: torch.device, trust_code: bool
 ) -> Diarizer:
     place = folder / "model.json"
-    decisions = checked(manifest["diarize"], Decisions, f"{place}: diarize")
+    decisions = checked(manifest.get("diarize"), Decisions, f"{place}: diarize")
     stored = checked(manifest.get("pipeline", {}), _Pipeline, f"{place}: pipeline")
-    if not isinstance(stored.clustering.get("_target_"), str):
-        raise ValueError("model.json names no clusterer")
+    checked(stored.clustering.get("_target_"), str, f"{place}: pipeline.clustering._target_")
     parts.require_trust(stored.clustering, folder, trust_code)
     second = None
     if weights := stored.second_detector_weights:

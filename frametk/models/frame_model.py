@@ -17,13 +17,15 @@ from frametk.models.network import Network, load_network, save_network
 from frametk.models.threads import in_parallel
 from frametk.models.windows import run_windows
 from frametk.timeline import FrameGrid
+from frametk.validation import built
+from frametk.values import Seconds
 
 
 @dataclass
 class FrameModel:
     network: Network
     extractor: FeatureExtractor
-    window_seconds: float
+    window_seconds: Seconds
 
     def __post_init__(self) -> None:
         """Of any other front end, a network on samples takes only the rate."""
@@ -104,4 +106,5 @@ class FrameModel:
 
     @classmethod
     def load(cls, folder: Path, extractor: FeatureExtractor, device: torch.device, trust_code: bool) -> Self:
-        return cls(load_network(folder, device, trust_code), extractor, **read_json(folder / "frames.json"))
+        network, file = load_network(folder, device, trust_code), folder / "frames.json"
+        return built(cls, network, extractor, stored=read_json(file), place=f"{file}: settings")

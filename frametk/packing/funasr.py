@@ -1,5 +1,7 @@
 """FunASR's SOND and x-vector checkpoints as a packed model. Only tensors and plain YAML are read."""
 
+import itertools
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Annotated, Any, cast
 import safetensors.torch
 import torch
 import yaml
+from pydantic import Field
 from torch import Tensor
 
 from frametk.diarization.decoding import Decisions
@@ -33,7 +36,11 @@ from frametk.values import Between, NonNegative
 _CHUNK_SECONDS = 16.0
 # FunASR takes two x-vectors for one person from this cosine on. The merge threshold is scaled to that.
 _DECISIONS = Decisions(sond_passes=1, merge_threshold=0.04, enrolled_threshold=0.9465)
+# Far above any published model's, and low enough that one damaged number cannot fill the memory.
 _Size = Annotated[int, Between(1, 8192)]
+_Depth = Annotated[int, Between(1, 64)]
+_Blocks = Annotated[list[_Depth], Field(min_length=1, max_length=5)]
+_Channels = Annotated[list[_Size], Field(min_length=1)]
 
 # Settings that change the network: the value that frametk has, and FunASR's default if that is another.
 _FIXED: dict[str, tuple[Any, ...]] = {
@@ -126,7 +133,11 @@ class _Settings:
     def _value(self, key: str, default: Any) -> Any:
         section, _, name = key.rpartition(".")
         tree = self._tree.get(section) if section else self._tree
-        return tree.get(name, default) if isinstance(tree, dict) else default
+        value = tree.get(name, default) if isinstance(tree, dict) else default
+        # With YAML's aliases, a few nested lists can hold themselves, or millions of values.
+        if any(isinstance(own, list | dict) for own in (value if isinstance(value, list) else [value])):
+            raise UserError(f"{self.path}: {key} holds neither a value nor a list of values. Correct it.")
+        return value
 
     def get(self, key: str, default: Any = None, hint: Any = _Size) -> Any:
         """`default` is FunASR's."""
@@ -155,10 +166,11 @@ class _Settings:
 
     def encoder(self, head: str, pooled_frames: int) -> Spec:
         """`head` is the section that has the embedding's layer."""
+        channels = self.get("encoder_conf.filters_in_block", [32], _Channels)[0]
         return {
             "_target_": "xvector",
-            "blocks": self.get("encoder_conf.layers_in_block", [3, 4, 6, 3], list[_Size]),
-            "channels": (self.get("encoder_conf.filters_in_block", [32], list[_Size]) or [32])[0],
+            "blocks": self.get("encoder_conf.layers_in_block", [3, 4, 6, 3], _Blocks),
+            "channels": checked(channels, Annotated[int, Between(1, 256)], f"{self.path}: the first filters"),
             "pooled_frames": pooled_frames,
             "embedding_size": self.get(f"{head}.num_nodes_resnet1", 256),
             "pooled_channels": self.get("encoder_conf.num_nodes_pooling_layer", 256),
@@ -167,9 +179,9 @@ class _Settings:
     def sond(self) -> Spec:
         slots = self.get("model_conf.max_spk_num", 16, Annotated[int, Between(1, 32)])
         masks = list(map(str, self.get("token_list", None, list[str | int])))
-        coding = power_set(
-            slots, max((int(mask).bit_count() for mask in masks if mask.isdecimal()), default=1)
-        )
+        counts = list(itertools.accumulate(math.comb(slots, size) for size in range(slots + 1)))
+        # The number of classes says how many may speak at once.
+        coding = power_set(slots, counts.index(len(masks)) if len(masks) in counts[1:] else 1)
         if masks != [str(mask) for mask in coding.members @ [1 << slot for slot in range(slots)]]:
             raise UserError(
                 f"{self.path}: token_list is not a power set of {slots} speakers in rising order."
@@ -181,11 +193,11 @@ class _Settings:
             "max_overlap": coding.max_overlap,
             "attention_size": self.get("cd_scorer_conf.output_size", 256),
             "attention_inner_size": self.get("cd_scorer_conf.linear_units", 2048),
-            "attention_blocks": self.get("cd_scorer_conf.num_blocks", 6),
+            "attention_blocks": self.get("cd_scorer_conf.num_blocks", 6, _Depth),
             "attention_heads": self.get("cd_scorer_conf.attention_heads", 4),
             "fsmn_size": self.get("decoder_conf.num_memory_units", 512),
             "fsmn_inner_size": self.get("decoder_conf.ffn_inner_dim", 2048),
-            "fsmn_layers": self.get("decoder_conf.fsmn_num_layers"),
+            "fsmn_layers": self.get("decoder_conf.fsmn_num_layers", None, _Depth),
             "fsmn_taps": self.get("decoder_conf.filter_size"),
             "label_smoothing": self.get("model_conf.lsm_weight", 0.1, NonNegative),
             "scorer_loss_weight": self.get("model_conf.inter_score_loss_weight", 0.0, NonNegative),

@@ -12,7 +12,7 @@ from frametk.errors import UserError
 from frametk.files import walk_files
 from frametk.packing.names import is_packed, is_ready_name
 from frametk.packing.packed import PackedModel, SpeakerModel, open_embedder
-from frametk.packing.ready import BUILTIN, PretrainedFiles
+from frametk.packing.ready import BUILTIN, PretrainedFiles, pretrained_digest
 from frametk.progress import say
 
 Location = str | os.PathLike[str]
@@ -71,4 +71,4 @@ def open_model(
         )
         return _open_path("builtin", BUILTIN, device, trust_code)
     assembled = files.assemble(device)
-    return Opened("pretrained", None, files.digest, assembled, _speakers_of(assembled))
+    return Opened("pretrained", None, lambda: pretrained_digest(embedder), assembled, _speakers_of(assembled))

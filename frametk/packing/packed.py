@@ -31,6 +31,8 @@ from frametk.speaker.voiceprint import Strangers, profile_of
 from frametk.validation import checked
 from frametk.values import Between
 
+_DAMAGE = LookupError, ArithmeticError, TypeError, ValueError, AttributeError, RuntimeError, FileNotFoundError
+
 
 @contextmanager
 def _manifest_of(folder: Path) -> Iterator[dict[str, Any]]:
@@ -38,15 +40,7 @@ def _manifest_of(folder: Path) -> Iterator[dict[str, Any]]:
         manifest = read_manifest(folder)
         with parts.code_of(folder):
             yield manifest
-    except (
-        LookupError,
-        ArithmeticError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        RuntimeError,
-        FileNotFoundError,
-    ) as error:
+    except _DAMAGE as error:
         reason = " ".join(str(error).split())[:200]
         raise UserError(
             f"The packed model {folder} is incomplete or damaged ({reason}). Copy or pack it again."
@@ -90,6 +84,14 @@ class Pauses:
 
 
 @dataclass
+class _Identify:
+    """The entry `identify` of model.json."""
+
+    speakers: list[str]
+    pauses: Pauses
+
+
+@dataclass
 class SpeakerModel:
     """An embedder, and the people whom it knows."""
 
@@ -125,18 +127,16 @@ class SpeakerModel:
     def save(self, folder: Path) -> None:
         self.embedder.save(folder / "speaker")
         self.gallery.save_profiles(folder / "profiles.safetensors")
-        entry = {"speakers": self.gallery.names, "pauses": dataclasses.asdict(self.pauses)}
+        entry = dataclasses.asdict(_Identify(self.gallery.names, self.pauses))
         write_manifest(folder, "speaker", {"identify": entry} | _strangers_entry(self.measured))
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "SpeakerModel":
         with _manifest_of(folder) as manifest:
-            entry, place = manifest["identify"], f"{folder / 'model.json'}: identify"
+            entry = checked(manifest.get("identify"), _Identify, f"{folder / 'model.json'}: identify")
             embedder = load_embedder(folder / "speaker", device, trust_code)
-            names = checked(entry["speakers"], list[str], f"{place}.speakers")
-            gallery = Gallery.load(names, folder / "profiles.safetensors", embedder.size)
-            pauses = checked(entry["pauses"], Pauses, f"{place}.pauses")
-            return cls(embedder, gallery, pauses, _strangers_in(manifest, folder))
+            gallery = Gallery.load(entry.speakers, folder / "profiles.safetensors", embedder.size)
+            return cls(embedder, gallery, entry.pauses, _strangers_in(manifest, folder))
 
 
 @dataclass
@@ -171,12 +171,14 @@ class PackedModel:
     def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "PackedModel":
         with _manifest_of(folder) as manifest:
             place = f"{folder / 'model.json'}: "
-            decoder = checked(manifest["detect"], EventDecoder, place + "detect")
+            decoder = checked(manifest.get("detect"), EventDecoder, place + "detect")
             extractor = FeatureExtractor.load(folder, trust_code)
             classifier = Classifier.load(folder / "frames", extractor, device, trust_code)
-            if decoder.labels != classifier.labels or not set(decoder.rules) <= set(decoder.labels):
-                raise ValueError("the labels in model.json are not those of its network")
-            is_diarizer = "diarize" in manifest
+            outputs = len(classifier.labels) + (classifier.exclusive and classifier.background)
+            is_known = decoder.labels == classifier.labels and set(decoder.rules) <= set(decoder.labels)
+            if not is_known or outputs != classifier.network.outputs:
+                raise ValueError("the labels in model.json and frames.json are not those of its network")
+            is_diarizer = "diarize" in manifest or manifest.get("kind") == "diarization"
             diarizer = (
                 load_diarizer(folder, manifest, classifier, device, trust_code) if is_diarizer else None
             )

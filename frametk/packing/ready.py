@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from frametk.detection.settings import Frames
 from frametk.errors import UserError
-from frametk.files import replacing
+from frametk.files import file_digest, replacing
 from frametk.parts import canonical
 from frametk.speaker.settings import Speaker
 
@@ -38,15 +38,6 @@ class PretrainedFiles(NamedTuple):
         )
         return cls(hub.fetch(hub.SEGMENTATION, "this machine a copy of that one's Hugging Face cache"), local)
 
-    def digest(self) -> str:
-        """Of the weights, and of the settings that go with them."""
-        return hashlib.sha256(
-            b"".join(
-                file.read_bytes()
-                for file in (*self, _SECOND_DETECTOR / "frames/weights.safetensors", _RECIPE)
-            )
-        ).hexdigest()
-
     def assemble(self, device: "torch.device") -> "PackedModel":
         from frametk.packing.pretrained import assemble
 
@@ -63,6 +54,16 @@ def _local_embedder(given: str | os.PathLike[str] | None = None) -> Path | None:
     return Path(path)
 
 
+def pretrained_digest(embedder: str | os.PathLike[str] | None = None) -> str:
+    """Of its weights and settings. The hub's files are pinned, so they need not be fetched or read."""
+    from frametk.models import hub
+
+    local = _local_embedder(embedder)
+    own = map(file_digest, (_SECOND_DETECTOR / "frames/weights.safetensors", _RECIPE))
+    digests = hub.SEGMENTATION.sha256, file_digest(local) if local else hub.CAMPPLUS.sha256, *own
+    return hashlib.sha256(str(digests).encode()).hexdigest()
+
+
 def folder_of(name: str) -> Path:
     """A ready model as a packed folder, for a recipe. That of `pretrained` is made once, in the hub's cache."""
     if name == "builtin":
@@ -70,14 +71,13 @@ def folder_of(name: str) -> Path:
     from filelock import FileLock
     from huggingface_hub import cached_assets_path
 
-    files = PretrainedFiles.fetch()
-    folder = cached_assets_path("frametk", "pretrained") / files.digest()[:12]
+    folder = cached_assets_path("frametk", "pretrained") / pretrained_digest()[:12]
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
             import torch
 
             with replacing(folder) as draft:
-                files.assemble(torch.device("cpu")).save(draft)
+                PretrainedFiles.fetch().assemble(torch.device("cpu")).save(draft)
     return folder
 
 

@@ -1,7 +1,6 @@
 """Optimal one-to-one assignment.
 
-scipy has one, but importing it takes `frametk score der` on AMI's test set from 0.30 to 0.55 s of CPU time, which is
-under twice the speed of md-eval.pl (0.95 s).
+scipy has one, but importing it nearly doubles the time of `frametk score der` on AMI's test set.
 """
 
 import numpy as np

@@ -10,8 +10,8 @@ from torch import Tensor
 from frametk.models.sinc import SincConv1d
 from frametk.speaker.embedder import Embedder, NetworkEmbedder, embed_excerpts, unit
 
-DEAD_BELOW_MEDIAN_DB = 35.0  # about where only the window's leakage is left
-DUPLICATE_COSINE = 0.995  # of two filters' taps; neighbours start below this
+_DEAD_BELOW_MEDIAN_DB = 35.0  # about where only the window's leakage is left
+_DUPLICATE_COSINE = 0.995  # of two filters' taps; neighbours start below this
 _RESPONSE_POINTS = 512
 
 
@@ -50,6 +50,6 @@ def inspect_filters(embedder: Embedder, excerpts: Sequence[np.ndarray]) -> dict[
         "start_response": _responses(bank.taps_of(*start).numpy())[0].tolist(),
         "learned_response": response.tolist(),
         "activity_db": activity_db.tolist(),
-        "dead": np.flatnonzero(activity_db < -DEAD_BELOW_MEDIAN_DB).tolist(),
-        "duplicates": np.argwhere(np.triu(unit(taps) @ unit(taps).T, k=1) > DUPLICATE_COSINE).tolist(),
+        "dead": np.flatnonzero(activity_db < -_DEAD_BELOW_MEDIAN_DB).tolist(),
+        "duplicates": np.argwhere(np.triu(unit(taps) @ unit(taps).T, k=1) > _DUPLICATE_COSINE).tolist(),
     }

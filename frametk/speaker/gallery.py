@@ -10,6 +10,7 @@ import safetensors.numpy
 
 from frametk.data.speaker_folders import read_speaker_folder
 from frametk.errors import UserError
+from frametk.files import damaged
 
 
 def files_by_person(folder: Path) -> dict[str, list[Path]]:
@@ -49,7 +50,12 @@ class Gallery:
 
     def __or__(self, other: "Gallery") -> "Gallery":
         """A name in both takes the other's profile."""
-        return Gallery.of(self._people() | other._people(), self.profiles.shape[1])
+        other.require_size(size := self.profiles.shape[1])
+        return Gallery.of(self._people() | other._people(), size)
+
+    def require_size(self, size: int) -> None:
+        if self.profiles.shape[1] != size:
+            raise UserError("These people were enrolled with another model. Enrol them again with this one.")
 
     def closest(self, embeddings: np.ndarray) -> tuple[list[str], np.ndarray]:
         """For (rows, size) unit vectors, the likeliest person and the cosine to their profile."""
@@ -63,9 +69,15 @@ class Gallery:
     @classmethod
     def load(cls, names: list[str], path: Path, size: int) -> "Gallery":
         try:
-            arrays, shape = safetensors.numpy.load_file(path), (len(names), size)
-            profiles = arrays["profiles"].reshape(shape)  # format 3 has no more
-            narrowband = arrays.get("narrowband", np.zeros(len(names), bool)).reshape(len(names))
-            return cls(names, profiles, arrays.get("telephone", profiles).reshape(shape), narrowband)
-        except (safetensors.SafetensorError, ValueError) as error:
-            raise UserError(f"{path} is damaged ({error}). Copy or pack it again.") from error
+            arrays = safetensors.numpy.load_file(path)
+            full = arrays["profiles"]  # format 3 has no more
+            telephone = arrays.get("telephone", full)
+            narrowband = arrays.get("narrowband", np.zeros(len(full), bool))
+        except (safetensors.SafetensorError, KeyError, TypeError) as error:
+            raise damaged(path, error) from error
+        if not (full.shape == telephone.shape == (*narrowband.shape, size) == (len(names), size)):
+            raise damaged(path, "it has not one profile for each of the names in model.json")
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not (np.linalg.norm([full, telephone], axis=2) < 1.01).all():
+                raise damaged(path, "its profiles are not unit vectors")
+        return cls(names, full, telephone, narrowband.astype(bool))

@@ -67,6 +67,7 @@ def _fisher(cosines: np.ndarray) -> np.ndarray:
 
 def _scores(voice: Voiceprint, people: Gallery) -> tuple[np.ndarray, np.ndarray]:
     """(2, people) cosines in each band, and the cohort's mean on Fisher's scale."""
+    people.require_size(len(voice.profile.full))
     known = np.stack([people.profiles, people.telephone])
     cosines = np.einsum("bpd,bd->bp", known, np.stack(voice.profile[:2]))
     return cosines, _fisher(np.einsum("bpd,bsd->bps", known, voice.cohort)).mean(axis=2)

@@ -49,9 +49,8 @@ class _Block(nn.Module):
 class XVector(Network):
     """A frame's embedding is the x-vector of the `pooled_frames` around it."""
 
-    repeats_edges = (
-        False  # in a window that reaches past the input, as SOND's encoder does; else it is cut short
-    )
+    # Whether a window that reaches past the input repeats its last frame, as in SOND's encoder, or is cut short.
+    repeats_edges = False
 
     def __init__(
         self,
@@ -75,10 +74,8 @@ class XVector(Network):
                 self.stride *= stride
         self.offset = (self.stride - 1) / 2
         self.edge_frames = -(-reach // self.stride)  # the `moments` at each end that the zero padding reaches
-        self.last, self.last_norm = (
-            nn.Conv2d(channels * self.stride, pooled_channels, 1),
-            _norm(pooled_channels),
-        )
+        self.last = nn.Conv2d(channels * self.stride, pooled_channels, 1)
+        self.last_norm = _norm(pooled_channels)
         self.head = nn.Linear(2 * pooled_channels, embedding_size)
 
     def moments(self, inputs: Tensor) -> Tensor:

@@ -78,6 +78,16 @@ def test_pretrained_gives_the_same_turns_from_the_folder_that_recipes_start_from
     assert frametk.load(tmp_path).diarize(call, RATE).turns == model.diarize(call, RATE).turns != []
 
 
+def test_the_folder_of_pretrained_is_made_once_and_follows_the_embedder(embedder, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.cached_assets_path", lambda *_: tmp_path)
+    monkeypatch.setenv(ready.EMBEDDER_VARIABLE, str(embedder))
+    folder = ready.folder_of("pretrained")
+    monkeypatch.delattr(hub, "fetch")
+    assert ready.folder_of("pretrained") == folder and frametk.load(folder).diarizer().embedder.size == 16
+    (tmp_path / "other.onnx").write_bytes(embedder.read_bytes() + b" ")
+    assert ready.pretrained_digest(tmp_path / "other.onnx") != ready.pretrained_digest(embedder)
+
+
 @pytest.mark.parametrize("name", ["builtin", "pretrained"])
 def test_any_length_works_and_silence_has_no_turns(name, request):
     model = frametk.load(name, embedder=request.getfixturevalue("embedder") if name == "pretrained" else None)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Annotated, cast
 
 import numpy as np
 import torch
@@ -20,8 +20,8 @@ from frametk.models.powerset import power_set
 from frametk.models.sond_base import SondInputs, SondNetwork
 from frametk.models.windows import run_windows
 from frametk.speaker.embedder import Embedder, NetworkEmbedder
-from frametk.validation import checked
-from frametk.values import Share
+from frametk.validation import built
+from frametk.values import Between, Count, Seconds, Share
 
 _FUNASR_HOP_SHARE = 0.25
 _MANY_CLASSES = 500  # a whole batch of their logits would no longer fit a processor's cache
@@ -30,17 +30,16 @@ _MANY_CLASSES = 500  # a whole batch of their logits would no longer fit a proce
 @dataclass
 class SondModel:
     network: SondNetwork
-    window_seconds: float
-    max_speakers: int
-    max_overlap: int
-    hop_share: float = 0.75  # of a window
-    ranking_frames: int = 13  # whose mean embedding decides which profiles a crowded window gets
+    window_seconds: Seconds
+    max_speakers: Annotated[int, Between(1, 32)]
+    max_overlap: Annotated[int, Between(1, 32)]
+    hop_share: Share = 0.75  # of a window
+    ranking_frames: Count = 13  # whose mean embedding decides which profiles a crowded window gets
     decoding: Decoding = "average"
-    detector_weight: float = 0.0  # of the overlap detector's count of voices, against the network's own
+    detector_weight: Share = 0.0  # of the overlap detector's count of voices, against the network's own
 
     def __post_init__(self) -> None:
-        checked(self.detector_weight, Share, "SOND's detector_weight")
-        if checked(self.decoding, Decoding, "SOND's decoding") == "funasr":
+        if self.decoding == "funasr":
             self.hop_share = _FUNASR_HOP_SHARE
             if not isinstance(self.network, FunasrSond):
                 raise ValueError("FunASR's decoding needs its network")
@@ -57,18 +56,14 @@ class SondModel:
 
     def _voted(self, evidence: Evidence, profiles: Tensor, window: int, hop: int) -> np.ndarray:
         """(frames, speakers) booleans, by FunASR's decoding."""
-        network, speech, device = (
-            cast(FunasrSond, self.network),
-            evidence.voices[:, 0] >= 0.5,
-            profiles.device,
-        )
+        network, speech = cast(FunasrSond, self.network), evidence.voices[:, 0] >= 0.5
         features = cast(np.ndarray, evidence.encoded)
         features = features[: len(speech) * network.encoder.stride]
         features = features[speech.repeat(network.encoder.stride)[: len(features)]]
         if not len(features):
             return np.zeros((len(speech), len(profiles)), bool)
         members = torch.from_numpy(power_set(self.max_speakers, self.max_overlap).members).to(profiles)
-        whitener = torch.from_numpy(evidence.whitener).to(device)
+        whitener = torch.from_numpy(evidence.whitener).to(profiles.device)
 
         def likeliest(embeddings: Tensor) -> Tensor:
             embeddings = (embeddings @ whitener).float()
@@ -159,5 +154,5 @@ class SondModel:
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, trust_code: bool) -> "SondModel":
-        network = cast(SondNetwork, load_network(folder, device, trust_code))
-        return cls(network, **read_json(folder / "sond.json"))
+        network, file = load_network(folder, device, trust_code), folder / "sond.json"
+        return built(cls, network, stored=read_json(file), place=f"{file}: settings")

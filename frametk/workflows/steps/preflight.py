@@ -29,6 +29,7 @@ from frametk.packing.manifest import read_manifest
 from frametk.packing.packed import open_embedder
 from frametk.packing.ready import fetch_for
 from frametk.parts import Spec
+from frametk.progress import say
 from frametk.settings import Config
 from frametk.speaker.embedder import Embedder, NetworkEmbedder
 from frametk.speaker.settings import Speaker
@@ -114,6 +115,8 @@ def check_common(config: Config) -> None:
     _check_parts(as_plain(config), "")
     if config.start_from:
         read_manifest(config.start_from)
+        if (config.start_from / "second_detector").is_dir():
+            say("start_from: this model's second detector is left out. Only its main one is fine-tuned.")
     _check_frontend_is_used(config)
 
 
