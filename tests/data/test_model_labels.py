@@ -2,7 +2,9 @@
 
 import hashlib
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import soundfile
@@ -12,6 +14,8 @@ from untrained import bursts, pack_diarizer
 from frametk.data.corpus import Reading
 from frametk.data.folders import read_split_folder
 from frametk.formats.ledger import LEDGER
+from frametk.timeline import Turn
+from frametk.workflows.steps.diarization_systems import Systems
 
 PERSONS = "SPEAKER {} 1 0.5 1 <NA> <NA> Ana <NA> <NA>\n"
 
@@ -71,6 +75,22 @@ def test_unedited_output_is_refused_until_edited_or_allowed(frametk, model, comm
 def test_printed_labels_are_known_too(frametk, model):
     Path("corpus/test/b.rttm").write_text(frametk("diarize", model, "corpus/test").out)
     assert refused() == ["b"]
+
+
+@pytest.mark.parametrize(("reference", "culprits"), [(Turn(0.5, 1, "Ana"), ["b"]), (Turn(1, 2, "Ana"), [])])
+def test_so_is_what_stage_8_wrote_unless_it_equals_the_reference(reference, culprits):
+    @dataclass
+    class Diarizer:
+        decisions: None = None
+
+        def turns(self, evidence, given):
+            return [Turn(1, 2, "Ana")]
+
+    inputs = SimpleNamespace(of=lambda recording: None)
+    systems = SimpleNamespace(diarizer=Diarizer(), decisions={"sond": None}, inputs={"sond": inputs})
+    Systems.write_rttms(systems, Path("decode"), [(SimpleNamespace(id="b", turns=[reference]), None)])
+    shutil.copy("decode/sond.rttm", "corpus/test")
+    assert refused() == culprits
 
 
 def test_converting_or_joining_files_is_no_edit(frametk, model):

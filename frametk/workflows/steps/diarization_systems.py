@@ -13,7 +13,8 @@ from frametk.diarization.pipeline import Diarizer, Given
 from frametk.diarization.tuning import DiarizationTuner
 from frametk.errors import UserError
 from frametk.experiment.experiment import Job
-from frametk.formats.annotations import read_annotations
+from frametk.formats.annotations import are_alike, read_annotations
+from frametk.formats.ledger import add_to_history
 from frametk.formats.rttm import write_rttm
 from frametk.timeline import Turn, labels_of
 
@@ -141,6 +142,9 @@ class Systems:
         for name in self.decisions:
             turns = self.on_dev[name] if folder.name == "dev" else self._turns(name, meetings)
             write_rttm(folder / f"{name}.rttm", turns)
+            for each, _ in meetings:  # so that stage 1 takes none of them for a person's labels
+                if not are_alike(turns[each.id], each.turns):  # oracle inputs may give the reference back
+                    add_to_history(turns[each.id])
 
     def summary(self) -> dict[str, Any]:
         return {
