@@ -21,7 +21,7 @@ _LEAD_SCALE = 0.1  # a lead in similarity of this much makes a speaker e times a
 
 @dataclass(frozen=True)
 class Decisions:
-    """The decoding hyperparameters. Stage 8 tunes the thresholds and the smoothing on dev."""
+    """The decoding hyperparameters. Stage 8 tunes the thresholds, the smoothing and the bridging on dev."""
 
     method: Method = "sond"
     sond_passes: Annotated[int, Between(1, 1000)] = 2
@@ -29,10 +29,9 @@ class Decisions:
     speech_threshold: Share = 0.5
     overlap_threshold: Annotated[float, Between(0, 2)] = 0.5  # above 1 there is no overlap
     smoothing_seconds: Annotated[float, Between(0, 60)] = 0.0
-    merge_gap_seconds: Annotated[float, Between(0, 60)] = (
-        0.0  # a speaker's pauses up to this long are bridged,
-    )
-    min_duration_seconds: Annotated[float, Between(0, 60)] = 0.0  # and then shorter turns are dropped
+    # A speaker's pauses up to the first length are bridged, and then turns under the second are dropped.
+    merge_gap_seconds: Annotated[float, Between(0, 60)] = 0.0
+    min_duration_seconds: Annotated[float, Between(0, 60)] = 0.0
     # The plain cosine that 2% of dev's pairs of people reach, for programs that compare embeddings themselves.
     enrolled_threshold: Annotated[float, Between(-2, 2)] = 0.5
 
@@ -44,10 +43,8 @@ def similarities(evidence: Evidence, profiles: np.ndarray, settings: Assignment)
     for first in range(0, len(scores), BLOCK_FRAMES):
         heard = slice(max(first - reach, 0), first + BLOCK_FRAMES + reach)
         speech = evidence.embeddings[heard] * evidence.voices[heard, :1]
-        stretches = smooth(speech, evidence.grid, settings.window_seconds)[first - heard.start :][
-            :BLOCK_FRAMES
-        ]
-        scores[first : first + BLOCK_FRAMES] = unit(stretches) @ profiles.T
+        stretches = smooth(speech, evidence.grid, settings.window_seconds)[first - heard.start :]
+        scores[first : first + BLOCK_FRAMES] = unit(stretches[:BLOCK_FRAMES]) @ profiles.T
     if settings.ridge:
         # Two voices give about a sum of their profiles. A profile that only resembles one gets no weight in it.
         likeness = profiles @ profiles.T + settings.ridge * np.eye(len(profiles), dtype=np.float32)
@@ -63,6 +60,7 @@ def similarities(evidence: Evidence, profiles: np.ndarray, settings: Assignment)
 class SpeakerScores:
     speakers: np.ndarray  # (frames, speakers): who is likeliest to be speaking
     voices: np.ndarray  # (frames, k): the probabilities of at least 1, 2, ... k voices
+    given_speech: np.ndarray | None = None  # (frames,) booleans, which no smoothing or bridging overrules
 
     def activity(self, evidence: Evidence, decisions: Decisions) -> np.ndarray:
         """(frames, speakers) booleans: count the voices, and give them to the likeliest speakers."""
@@ -75,9 +73,10 @@ class SpeakerScores:
             # A further speaker saves a miss if they speak, and costs a false alarm if there are fewer voices.
             likeliest = np.take_along_axis(speakers, order[:, 1 : voices.shape[1]], axis=1)
             further = (further[:, : likeliest.shape[1]] + likeliest) / 2
-        counts = (voices[:, 0] >= decisions.speech_threshold) * (
-            1 + (further > decisions.overlap_threshold).sum(axis=1)
+        speech = (
+            voices[:, 0] >= decisions.speech_threshold if self.given_speech is None else self.given_speech
         )
+        counts = speech * (1 + (further > decisions.overlap_threshold).sum(axis=1))
         activity, step = order.argsort(axis=1) < counts[:, None], evidence.grid.step_seconds
         for own in activity.T if decisions.merge_gap_seconds or decisions.min_duration_seconds else ():
             gaps = runs(own).ravel()[1:-1].reshape(-1, 2)
@@ -85,7 +84,7 @@ class SpeakerScores:
                 own[first:stop] = True
             for first, stop in runs(own):
                 own[first:stop] = (stop - first) * step >= decisions.min_duration_seconds
-        return activity
+        return activity if self.given_speech is None else activity & speech[:, None]
 
     def confidence(self, activity: np.ndarray, are_probabilities: bool) -> np.ndarray:
         """(frames, speakers) from 0 to 1, where they are active. SOND's probabilities are that already.

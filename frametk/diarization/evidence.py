@@ -21,6 +21,7 @@ class Evidence:
     encoded: np.ndarray | None = None  # what a SOND with its own speech encoder hears; only SOND reads it
     local_speakers: LocalSpeakers | None = None
     settings: Analysis = field(default_factory=Analysis)
+    given_speech: np.ndarray | None = None  # (frames,) booleans, if somebody has said where speech is
 
     @property
     def one_voice(self) -> np.ndarray:
@@ -31,7 +32,8 @@ class Evidence:
         return self.grid.activity(turns, labels_of(turns), len(self.voices))
 
     def with_speech(self, turns: Sequence[Turn]) -> "Evidence":
-        return replace(self, voices=with_speech(self.voices, self.grid, turns))
+        voices = with_speech(self.voices, self.grid, turns)
+        return replace(self, voices=voices, given_speech=voices[:, 0] > 0)
 
 
 def one_voice(voices: np.ndarray, settings: Analysis) -> np.ndarray:

@@ -107,13 +107,16 @@ class Diarizer:
         return solo.profiles(self.clusterer, self.decisions.merge_threshold, *bounds)
 
     def scores(self, evidence: Evidence, profiles: np.ndarray) -> SpeakerScores:
+        speech = evidence.given_speech
         if not (self.sond and self.decisions.method == "sond" and len(profiles)):
-            return SpeakerScores(similarities(evidence, profiles, self.assignment), evidence.voices)
-        scores = SpeakerScores(*self.sond(evidence, profiles))
+            return SpeakerScores(similarities(evidence, profiles, self.assignment), evidence.voices, speech)
+        if self.sond.decoding == "funasr":
+            speech = None  # it keeps within the speech by itself, and may give some of that to nobody
+        scores = SpeakerScores(*self.sond(evidence, profiles), speech)
         for _ in range(self.decisions.sond_passes - 1):
             profiles = profiles_from(evidence.embeddings, scores.activity(evidence, Decisions()))
             if len(profiles):
-                scores = SpeakerScores(*self.sond(evidence, profiles))
+                scores = SpeakerScores(*self.sond(evidence, profiles), speech)
         return scores
 
     def decode(self, evidence: Evidence, given: Given) -> SpeakerScores:

@@ -19,6 +19,7 @@ _CANDIDATES: dict[str, Sequence[float]] = {
     "speech_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
     "overlap_threshold": (0.2, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9, 1.01),  # the last adds none
     "smoothing_seconds": (0.0, 0.12, 0.2, 0.36, 0.6),
+    "merge_gap_seconds": (0.0, 0.2, 0.36, 0.5, 0.75, 1.0),  # annotators differ in the pauses that they mark
 }
 _SOND_THRESHOLD_REACH = 1.35  # either way from its start, since each new first pass costs SOND a run
 # A clip or two can favour a merge threshold that ruins other recordings. With less speech than this in dev,

@@ -183,6 +183,24 @@ def test_given_speech_regions_overrule_the_detector():
     assert spans_with_voices(found, 1) == [pytest.approx((2, 22), abs=0.04)]
 
 
+@pytest.mark.parametrize("sond", [None, SondModel(NearestProfile(1, 1), 16.0, 8, 2)])
+def test_no_bridging_or_smoothing_changes_given_speech(sond):
+    evidence, spans = evidence_of([Turn(0, 10, "a")], 10), [(1, 4), (4.2, 8), (9, 9.2)]
+    decisions = Decisions(merge_gap_seconds=0.5, smoothing_seconds=0.6)
+    found = turns_of(evidence, sond, decisions, Given(speech=[Turn(*span, "x") for span in spans]))
+    assert spans_with_voices(found, 1) == [pytest.approx(span, abs=0.04) for span in spans]
+
+
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_tuning_bridges_pauses_only_if_the_reference_does(is_marked):
+    whole, seconds = taking_turns(2, 8)
+    halves = [half for t in whole for half in (t._replace(end=t.start + 2), t._replace(start=t.start + 2.4))]
+    recording = Recording("a", Path(), halves if is_marked else whole, seconds)
+    dev = [(recording, evidence_of(halves, seconds), Given())] * 2
+    best, error = DiarizationTuner(dev, Diarizer(None, None), Score(0.0, False)).tune(Decisions("clustering"))
+    assert best.merge_gap_seconds == (0 if is_marked else 0.5) and error < 0.02
+
+
 def test_a_given_first_pass_decides_who_the_speakers_are():
     turns, seconds = taking_turns(4, 3)
     given = Given(first_pass=turns[:3])
