@@ -57,8 +57,8 @@ def _finite(outputs: np.ndarray, source: Source) -> np.ndarray:
 def _turns(given: Sequence[tuple[float, float, str]] | None, name: str) -> list[Turn] | None:
     if given is None:
         return None
-    rows = [list(turn)[:3] for turn in given]
-    if any(end < start for start, end, _ in checked(rows, list[tuple[float, float, Any]], name)):
+    rows = checked([list(turn)[:3] for turn in given], list[tuple[float, float, Any]], name)
+    if any(end < start for start, end, _ in rows):
         raise UserError(f"{name} has a turn that ends before it starts. Give (start, end, label).")
     return [Turn(*row) for row in rows]
 

@@ -104,7 +104,7 @@ class FfmpegDecoder:
         try:
             with (
                 Bytes(self._path, self._part.start, self._part.end) as file,
-                av.open(file, "r", container_options=options, metadata_errors="replace") as container,
+                av.open(file, "r", container_options=options) as container,
             ):
                 yield container, self._track(container)
         except av.FFmpegError as error:
