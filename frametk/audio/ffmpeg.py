@@ -96,17 +96,16 @@ class FfmpegDecoder:
         self._path, self._part = path, part
         with self._opened() as (container, stream):
             self.format = container.format.name
-            self.sample_rate, self.channels = stream.sample_rate, stream.channels
+            self.sample_rate, self.channels = stream.codec_context.sample_rate, stream.codec_context.channels
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[InputContainer, av.AudioStream]]:
-        options = _OPTIONS | ({"ignore_length": "1"} if self._part.is_unfinished else {})
         try:
-            with (
-                Bytes(self._path, self._part.start, self._part.end) as file,
-                av.open(file, "r", container_options=options) as container,
-            ):
-                yield container, self._track(container)
+            with Bytes(self._path, self._part.start, self._part.end) as file:
+                is_open_ended_wav = self._part.is_unfinished and file.at(8, 4) == b"WAVE"
+                options = _OPTIONS | ({"ignore_length": "1"} if is_open_ended_wav else {})
+                with av.open(file, "r", container_options=options) as container:
+                    yield container, self._track(container)
         except av.FFmpegError as error:
             is_unknown = isinstance(error, av.InvalidDataError | av.ArgumentError | av.EOFError)
             reason = "its content is not valid audio or video" if is_unknown else str(error.strerror)
@@ -118,9 +117,8 @@ class FfmpegDecoder:
             raise UserError(
                 f"{self._path} has no sound track. Leave it out, or give the file that has its sound."
             )
-        tracks = [
-            own for own in container.streams.audio if own.codec_context and own.sample_rate and own.channels
-        ]
+        decodable = (own for own in container.streams.audio if own.codec_context)
+        tracks = [own for own in decodable if own.codec_context.sample_rate and own.codec_context.channels]
         if not tracks:
             is_sphere = container.format.name == "nistsphere"
             raise unreadable(

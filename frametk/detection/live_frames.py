@@ -1,5 +1,7 @@
 """A classifier's probabilities for audio that arrives in pieces."""
 
+from bisect import bisect_left
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -44,7 +46,9 @@ class LiveFrames:
         self._level = LiveLevel(front_end.sample_rate) if level and front_end.is_levelled else None
         # n rows of input take `n * row_samples + extra_samples`, and depend on `context` rows before them.
         self._row_samples = front_end.hop_samples
-        self._extra_samples = front_end.length_samples + front_end.reach_samples - front_end.hop_samples
+        # The first row needs a whole frame of samples, or fewer where frames reach past the ends.
+        first_samples = bisect_left(range(front_end.length_samples), 1, key=front_end.frames_in)
+        self._extra_samples = first_samples + front_end.reach_samples - front_end.hop_samples
         self._context = -(-front_end.reach_samples // front_end.hop_samples)
 
         self._pieces = [np.zeros(0, np.float32)]

@@ -75,9 +75,8 @@ def as_mono(array: np.ndarray, channel: int | None) -> np.ndarray:
         )
     zero, full_scale = _ZERO_AND_FULL_SCALE.get(array.dtype.name, (0, 1))
     if channel or array.shape[1] == 1:
-        mono = np.require(
-            array[:, (channel or 1) - 1], np.float32, ["C", "A", "W"]
-        )  # copies only if torch needs it
+        # This copies only what torch could not take as it is.
+        mono = np.require(array[:, (channel or 1) - 1], np.float32, ["C", "A", "W"])
     else:
         mono = array.mean(axis=1, dtype=np.float32)
     if full_scale != 1:

@@ -32,11 +32,8 @@ class StreamingExtractor:
         hop, reach = front_end.hop_samples, front_end.reach_samples
         held = torch.cat([self._samples, torch.as_tensor(samples, dtype=torch.float32)])
         stop = max(self._given, front_end.frames_in(len(held) - (0 if is_last else reach)))
-        needed, position, new = (
-            held if stop > self._given else held[:0],
-            self._position,
-            slice(self._given, stop),
-        )
+        position, new = self._position, slice(self._given, stop)
+        needed = held if stop > self._given else held[:0]
         spare = max(0, min(stop * hop - reach, len(held)) // hop)  # whole hops, so that frames stay aligned
         self._samples, self._given = held[spare * hop :], stop - spare
         self._position += spare * hop

@@ -17,9 +17,8 @@ from frametk.models.layers import (
 )
 from frametk.models.network import Network, Shape
 
-_CACHED_FRAMES = (
-    2048  # the stem's maps of more no longer fit a processor's cache; later layers gain from more
-)
+# The stem's maps of more frames no longer fit a processor's cache. Later layers gain from more.
+_CACHED_FRAMES = 2048
 
 
 class ConvNet(Network):

@@ -87,9 +87,8 @@ def _is_whole(file: HubFile, path: str) -> bool:
 def _quietly() -> Iterator[None]:
     """The library logs two lines for each dropped connection, and what comes of them is said once, here."""
     level = logging.get_verbosity()
-    logging.set_verbosity(
-        logging.ERROR if level == logging.WARNING else level
-    )  # else it is the user's choice
+    if level == logging.WARNING:  # any other is the user's choice
+        logging.set_verbosity(logging.ERROR)
     try:
         yield
     finally:

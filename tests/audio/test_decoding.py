@@ -57,7 +57,7 @@ def media(
 def encoded(output, codec, sound, rate, channels, moved):
     layout = {1: "mono", 2: "stereo", 8: "7.1"}[channels]
     stream = output.add_stream(codec, rate, layout=layout)
-    stream.bit_rate = 48_000 * channels
+    stream.codec_context.bit_rate = 48_000 * channels
     samples = soxr.resample(sound, RATE, rate).repeat(channels)[None]
     frame = av.AudioFrame.from_ndarray(samples, "flt", layout)
     frame.sample_rate, frame.pts, frame.time_base = rate, 0, Fraction(1, rate)
@@ -412,3 +412,18 @@ def test_plain_audio_is_read_without_importing_pyav(tmp_path):
         [sys.executable, "-c", code, saved(tmp_path, plain("FLAC"))], capture_output=True, text=True
     )
     assert done.stdout == "False\n"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("container", "codec", "options"),
+    [("matroska", "flac", {}), ("mp4", "aac", {"movflags": "frag_keyframe+empty_moov"})],
+)
+def test_a_tag_in_another_encoding_is_no_obstacle_and_nothing_warns(tmp_path, container, codec, options):
+    clean = media(container, codec, **options)
+    assert b"Lavf" in clean  # the tag that names the encoder
+    (tmp_path / "clean.mp4").write_bytes(clean)
+    (tmp_path / "tagged.mp4").write_bytes(clean.replace(b"Lavf", "Café".encode("latin-1")))
+    np.testing.assert_array_equal(
+        *(read_audio(tmp_path / name, RATE) for name in ("clean.mp4", "tagged.mp4"))
+    )

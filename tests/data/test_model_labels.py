@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -79,17 +78,9 @@ def test_printed_labels_are_known_too(frametk, model):
 
 @pytest.mark.parametrize(("reference", "culprits"), [(Turn(0.5, 1, "Ana"), ["b"]), (Turn(1, 2, "Ana"), [])])
 def test_so_is_what_stage_8_wrote_unless_it_equals_the_reference(reference, culprits):
-    @dataclass
-    class Diarizer:
-        decisions: None = None
-
-        def turns(self, evidence, given):
-            return [Turn(1, 2, "Ana")]
-
-    inputs = SimpleNamespace(of=lambda recording: None)
-    systems = SimpleNamespace(diarizer=Diarizer(), decisions={"sond": None}, inputs={"sond": inputs})
-    Systems.write_rttms(systems, Path("decode"), [(SimpleNamespace(id="b", turns=[reference]), None)])
-    shutil.copy("decode/sond.rttm", "corpus/test")
+    systems = SimpleNamespace(decisions={"sond": None}, on_dev={"sond": {"b": [Turn(1, 2, "Ana")]}})
+    Systems.write_rttms(systems, Path("dev"), [(SimpleNamespace(id="b", turns=[reference]), None)])
+    shutil.copy("dev/sond.rttm", "corpus/test")
     assert refused() == culprits
 
 
