@@ -143,7 +143,8 @@ def test_speaker_networks(network, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", ["compact", "paper_small", pytest.param("paper_small_v1", marks=pytest.mark.slow)]
+    "kind",
+    ["compact", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("paper_small", "paper_small_v1"))],
 )
 def test_diarization_models(kind, tmp_path):
     if kind != "compact":

@@ -193,9 +193,8 @@ def corpus(tmp_path):
     return f"corpus.dir={tmp_path / 'corpus'}"
 
 
-@pytest.mark.parametrize(
-    "choice", [("sond/model=paper",), pytest.param(("sond.decoding=funasr",), marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("choice", [("sond/model=paper",), ("sond.decoding=funasr",)])
+@pytest.mark.slow
 def test_the_meetings_recipe_fine_tunes_it(imported, corpus, frametk, tmp_path, choice):
     recipe = copy_recipe("meetings", tmp_path)
     short = ("osd.train.steps=0", "sond.train={steps:2,batch_size:2,chunk_seconds:2,evaluations:1}")
@@ -210,6 +209,7 @@ def test_the_meetings_recipe_fine_tunes_it(imported, corpus, frametk, tmp_path, 
     assert not tuned.analysis.wccn and not tuned.embedder.extractor.settings.levelled
 
 
+@pytest.mark.slow
 def test_the_alimeeting_recipe_follows_funasrs_protocol(published, frametk, tmp_path):
     """This checkpoint always picks the first slot, so that gets the reference's speech: 5.5 s and 1 s."""
     edit_tensors(published / "sond.pth", {"decoder.conv1d.bias": 100 * torch.eye(11)[1]})

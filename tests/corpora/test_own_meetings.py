@@ -360,6 +360,7 @@ def test_simulated_meetings_are_mixed_in_from_training_speech_alone(frametk, cor
 
 
 @needs_data
+@pytest.mark.slow
 def test_the_ami_excerpts_reach_a_packed_model_and_a_score(frametk, tmp_path):
     settings = (
         f"corpus.dir={DATA / 'ami_excerpts'}",

@@ -120,6 +120,7 @@ def tiers_of(turns, text="好的"):
     return {label: [(t.start, t.end, text) for t in turns if t.label == label] for label in labels_of(turns)}
 
 
+@pytest.mark.slow
 def test_alimeeting(run_recipe, tmp_path, site):
     meetings = {
         "R0003_M0046": ("Train_Ali_far", "R0003_M0046_F_SPK0093", "R0003_M0046_M_SPK0094"),
@@ -148,6 +149,7 @@ def test_alimeeting(run_recipe, tmp_path, site):
     assert done.score["overall"]["scored_seconds"] == pytest.approx(4.5)  # of 7 s, with the collars
 
 
+@pytest.mark.slow
 def test_aishell4(run_recipe, tmp_path, site):
     parts = {
         "train_L": "20200706_L_R001S01C01",

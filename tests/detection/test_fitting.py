@@ -122,7 +122,9 @@ def test_the_measures_of_known_calls(tmp_path):
     ("rate", "hertz", "seconds", "gap_seconds"),
     [
         pytest.param(32000, {"a": 10000, "b": 13000}, 0.5, 0.3, id="high tones"),
-        pytest.param(32000, {"a": 3000, "b": 5000}, 0.06, 0.001, id="repeated syllables"),
+        pytest.param(
+            32000, {"a": 3000, "b": 5000}, 0.06, 0.001, id="repeated syllables", marks=pytest.mark.slow
+        ),
         pytest.param(250000, {"a": 40000, "b": 60000}, 0.004, 0.002, id="bat calls", marks=pytest.mark.slow),
     ],
 )
@@ -182,6 +184,7 @@ def test_a_key_that_is_set_wins_even_at_its_usual_value(recipe, frametk, line, o
     assert config["events.frontend"] is None
 
 
+@pytest.mark.slow
 def test_a_trained_model_outlives_a_new_test_set_and_hands_on_its_front_end(recipe, frametk, tmp_path):
     corpus = tmp_path / "corpus"
     for number, split in enumerate(("train", "train", "dev", "test", "spare")):

@@ -197,6 +197,7 @@ def test_a_stage_that_cannot_run_is_refused_before_any_work(recipe, line, status
     assert done.returncode == status and message in done.stderr and not (recipe / "store").exists()
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_settings_and_a_second_one_waits(recipe):
     """The first is held in a stage of its own, while the second starts and conf/ is edited."""
     write(recipe / "run.sh", (recipe / "run.sh").read_text().split("stage 0")[0])

@@ -71,6 +71,7 @@ STAGE_1 = [("stage", number, "corpus.dir=corpus", "runtime.jobs=1") for number i
 
 
 @needs_linux
+@pytest.mark.slow
 def test_absurd_labels(recipe):
     files = {
         "m0": ([LINE.format(0, 1e12, "a")], "line 1: the time 1000000000000.0 is later"),

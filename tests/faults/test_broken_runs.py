@@ -89,6 +89,7 @@ def test_twenty_kills_change_no_score(tmp_path):
     assert made_by(killed) == made_by(whole)
 
 
+@pytest.mark.slow
 def test_three_kills_change_no_score(unbroken, tmp_path):
     recipe = copy_recipe("events", tmp_path)
     chosen = [
@@ -125,6 +126,7 @@ def children_of(pid):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 @pytest.mark.parametrize("fault", ["ctrl-c", "a killed worker"])
+@pytest.mark.slow
 def test_training_with_batch_workers_stops_with_one_message(unbroken, tmp_path, fault):
     recipe = shutil.copytree(unbroken, tmp_path / "events", symlinks=True)
     endless = ("name=endless", "events.train.steps=1000000", "runtime.jobs=2")

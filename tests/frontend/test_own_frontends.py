@@ -221,6 +221,7 @@ def test_planning_knows_which_networks_take_the_waveform():
             assert takes_waveform(spec) == network.takes_waveform, file
 
 
+@pytest.mark.slow
 def test_a_waveform_model_has_no_features_or_cmvn_and_can_be_fine_tuned(tmp_path, frametk):
     recipe = copy_recipe("events", tmp_path)
     (recipe / "conf/events/model").mkdir(parents=True)

@@ -273,6 +273,7 @@ def test_networks_on_the_waveform_give_way_unless_they_were_asked_for():
     assert config_of("demo", "osd/frontend=ssl").speaker.model["first_layer"] == "sinc"
 
 
+@pytest.mark.slow
 def test_events_frozen_and_then_fine_tuned(frametk, published, tmp_path, encoded_seconds, monkeypatch):
     recipe, folder = copy_recipe("events", tmp_path), copied(published, "whisper", tmp_path)
     ssl = (*TINY["events"], "runtime.jobs=1", "frontend=ssl", f"frontend.encoder={folder}")

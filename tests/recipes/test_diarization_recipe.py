@@ -197,6 +197,7 @@ def test_a_damaged_model_is_refused(model, meeting, frametk, tmp_path, file, tex
     assert message in done.err
 
 
+@pytest.mark.slow
 def test_raw_audio_and_textgrids_reach_a_der(stages, tmp_path):
     for recording in read_recordings(stages / "simulate/train")[:10]:
         write_annotation(
@@ -273,6 +274,7 @@ def test_given_inputs_are_reported_and_leave_the_model_alone(stages, model, bran
     assert (branch / "exp/default/model/model.json").read_text() == (model / "model.json").read_text()
 
 
+@pytest.mark.slow
 def test_fine_tuning_starts_from_the_packed_model(demo, model, branch, frametk):
     steps = ("osd.train.steps=2", "sond.train.steps=2", "osd.train.evaluations=1", "sond.train.evaluations=1")
     run_through(frametk, branch, (3, 4, 5, 6, 7, 8, 9), *SMALL_DEMO, f"start_from={model}", *steps)
@@ -285,6 +287,7 @@ def test_fine_tuning_starts_from_the_packed_model(demo, model, branch, frametk):
     assert "frontend.lfr_m=1" in refused.err
 
 
+@pytest.mark.slow
 def test_an_untrained_sond_is_not_packed_and_training_says_why(meeting, branch, frametk, tmp_path):
     steps = ("sond.train.steps=1", "sond.train.evaluations=1", "sond.optim.lr=0")
     printed = run_through(frametk, branch, (7, 8, 9, 10), *SMALL_DEMO, *steps)
@@ -295,7 +298,7 @@ def test_an_untrained_sond_is_not_packed_and_training_says_why(meeting, branch, 
     assert read_annotations(tmp_path / "out", "speakers")[meeting.id] == expected
 
 
-@pytest.mark.parametrize("kind", ["onnx", "paper"])
+@pytest.mark.parametrize("kind", ["onnx", pytest.param("paper", marks=pytest.mark.slow)])
 def test_other_networks_train_pack_and_run(kind, meeting, branch, frametk, tmp_path):
     choice = {
         "onnx": [f"speaker.from={tiny_onnx_embedder(tmp_path / 'embedder.onnx')}"],

@@ -58,6 +58,7 @@ def mine(tmp_path_factory):
     return SimpleNamespace(run=run, recipe=recipe, home=home, experiment=experiment, audio=speech / files[0])
 
 
+@pytest.mark.slow
 def test_all_the_parts_together_train_pack_and_run_without_the_recipe(mine):
     assert len(OVERRIDES) == 5
     done = mine.experiment("all", *(override for own in OVERRIDES.values() for override in own))
@@ -75,6 +76,7 @@ def test_all_the_parts_together_train_pack_and_run_without_the_recipe(mine):
     assert float(line.split()[4]) == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_added_stage_ran(mine):
     experiment = mine.recipe / "exp/default"
     stated = sum(float(line.split()[2]) for line in (experiment / "talk_time.txt").read_text().splitlines())

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import Counter
 
+import pytest
 from broken_runs import TINY
 from support import copy_recipe, run_through
 
@@ -13,6 +14,7 @@ from frametk.diarization.pipeline import Diarizer
 from frametk.formats.rttm import write_rttm
 
 
+@pytest.mark.slow
 def test_the_networks_run_once_on_dev(tmp_path, frametk, monkeypatch):
     recipe, calls, analyse = copy_recipe("demo", tmp_path), Counter(), Diarizer.analyse
     settings = (*TINY["demo"], "runtime.jobs=1", "simulate.test_meetings=1")

@@ -131,6 +131,7 @@ def small_corpus(unseen, tmp_path):
     return tmp_path / "corpus"
 
 
+@pytest.mark.slow
 def test_mixed_formats_and_utterances_around_the_training_window(small_corpus, frametk, tmp_path):
     tone = np.sin(np.arange(RATE) * 0.1) / 4
     for samples in (3199, 3200, 3201):
@@ -146,6 +147,7 @@ def test_mixed_formats_and_utterances_around_the_training_window(small_corpus, f
     assert "Verification is not measured" in results_of(recipe)["statement"]
 
 
+@pytest.mark.slow
 def test_a_test_folder_of_the_same_people_is_the_identification_set(model, small_corpus, frametk, tmp_path):
     for path in sorted(small_corpus.glob("*/*.wav")):
         split = "test" if path.stem == "001" else "train"
@@ -157,6 +159,7 @@ def test_a_test_folder_of_the_same_people_is_the_identification_set(model, small
     assert results_of(recipe)["sets"]["test"]["identification"]["utterance_error"] <= 20
 
 
+@pytest.mark.slow
 def test_a_trial_lists_speakers_stay_out_of_training(model, small_corpus, frametk, tmp_path):
     one, other = sorted(folder.name for folder in small_corpus.iterdir())[:2]
     (tmp_path / "trials").write_text(f"1 {one}/000.wav {one}/001.wav\n0 {one}/000.wav {other}/000.wav\n")

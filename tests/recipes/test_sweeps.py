@@ -125,6 +125,7 @@ def test_a_sweep_shares_stages_and_ends_with_one_table(events, tmp_path):
     assert [row["macro frame F1"] for row in exported] == [row[2].split()[0] for row in rows[2:]]
 
 
+@pytest.mark.slow
 def test_a_failure_stops_no_other_experiment_and_is_not_repeated(tmp_path):
     recipe = copy_recipe("events", tmp_path)
     (recipe / "empty").mkdir()

@@ -51,9 +51,8 @@ def write_long_meeting(path, minutes):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the unit of ru_maxrss")
-@pytest.mark.parametrize(
-    ("splits", "last"), [(["train"], 6), pytest.param(["train", "dev"], 7, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("splits", "last"), [(["train"], 6), (["train", "dev"], 7)])
+@pytest.mark.slow
 def test_an_hour_in_the_corpus_takes_little_more_than_minutes(tmp_path, splits, last):
     recipes = []
     for minutes in (4, 60):

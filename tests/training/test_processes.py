@@ -46,6 +46,7 @@ def recipe(tmp_path, frametk):
     return recipe
 
 
+@pytest.mark.slow
 def test_two_processes_match_one(recipe, frametk):
     settings = ["accumulation=3", *AVERAGING]
     run_through(frametk, recipe, [6], *settings)

@@ -57,9 +57,7 @@ class CentroidClusterer(Clusterer):
     unsure_seconds: Seconds = 11.0
     unsure_power: Exponent = 0.8
     sure_seconds: Seconds = 60.0  # a and b count as at most this
-    largest_seconds: Seconds = (
-        100.0  # sizes are scaled to this, so that thresholds tuned on minutes hold for hours
-    )
+    largest_seconds: Seconds = 100.0  # sizes are scaled to this, so that thresholds hold for hours
     alternation_weight: Exponent = 0.5  # speech that keeps running from one cluster into another is one voice
     conversation_weight: Exponent = 0.0  # clusters that keep taking turns, at breaks, are two people
     succession_weight: Exponent = 0.0  # long ones that never take turns may be one person in two sittings
