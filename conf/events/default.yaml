@@ -25,6 +25,7 @@ train:
   accumulation: ${accumulation}  # batches whose gradients are averaged for a step
   average_best: ${fit:null}  # try the mean of this many of the best evaluated weights
 window_seconds: null  # at inference; null is chunk_seconds
+most_dev_seconds: null  # to evaluate on during training, in whole recordings; stage 8 tunes on all
 
 loss:
   output: auto  # a softmax, or a sigmoid for each class if classes overlap in train; or softmax, sigmoid

@@ -24,6 +24,7 @@ train:
   accumulation: ${accumulation}  # batches whose gradients are averaged for a step
   average_best: 3  # try the mean of this many of the best evaluated weights
 window_seconds: 20.0  # at inference; null is chunk_seconds
+most_dev_seconds: null  # to evaluate on during training, in whole recordings; stage 8 tunes on all
 pretrained_from: null  # for osd/model=pretrained: a local folder or ONNX file, in place of the hub
 
 loss:

@@ -27,6 +27,7 @@ class Frames(Training):
     waveform_augment: WaveformAugment | None
     pretrained_from: Path | None = None
     frontend: FrontendSettings | None = None
+    most_dev_seconds: Seconds | None = None
 
 
 @dataclass

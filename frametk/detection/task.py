@@ -44,6 +44,14 @@ def frame_criterion(name: str, settings: Frames, softmax: bool, weights: np.ndar
     return criterion
 
 
+def _thinned(dev: list[Recording], most_seconds: float | None) -> list[Recording]:
+    """Every so many recordings, so that evaluating on hours of dev does not take longer than the training."""
+    step = math.ceil(sum(each.seconds for each in dev) / most_seconds) if most_seconds else 1
+    if len(kept := dev[:: max(step, 1)]) < len(dev):
+        say(f"  evaluating on {len(kept)} of the {len(dev)} dev recordings")
+    return kept
+
+
 class FrameTask(Task):
     """Classifies frames into the corpus's classes. Macro F1 picks the checkpoint."""
 
@@ -62,6 +70,7 @@ class FrameTask(Task):
     ) -> None:
         self.model, self.train, self.dev, self.noises, self.settings = model, train, dev, noises, settings
         self.module, self.rooms = model.network, rooms
+        self._evaluated = _thinned(dev.recordings, settings.most_dev_seconds)
         self._reads_audio = bool(settings.waveform_augment) or model.extractor.is_waveform
         if self._reads_audio:
             train.hold_if_small()
@@ -222,7 +231,7 @@ class FrameTask(Task):
 
     def _dev_counts(self) -> list[list[DetectionCounts]]:
         """By rule, then by label."""
-        tallies = processes.total(self._tally, self.dev.recordings)
+        tallies = processes.total(self._tally, self._evaluated)
         return [[DetectionCounts(*counts) for counts in rule] for rule in tallies.tolist()]
 
     def evaluate(self) -> dict[str, float]:

@@ -40,7 +40,7 @@ _DEFAULTS_THEN = {
     "speaker": dict.fromkeys(_LINE)
     | {"acoustics.snr_db.high": 32, "augment.colour": 0.1, "optim.lr": 0.005}
     | {"train.steps": 4500, "train.patience": 6},
-    "osd": {"train.steps": 9000},
+    "osd": {"train.steps": 9000, "most_dev_seconds": None},
 }
 _SCRIPT = "the files of corpus.script"
 

@@ -200,3 +200,16 @@ def test_batches_from_memory_are_those_from_disk(trainer_of, monkeypatch):
     torch.testing.assert_close(
         [held.batch(np.random.default_rng(seed)) for seed in range(6)], expected, atol=0, rtol=0
     )
+
+
+def test_a_long_dev_set_is_evaluated_in_part(trainer_of):
+    whole = trainer_of("osd").task
+    first, dev = whole.dev.recordings[0], copy.copy(whole.dev)
+    dev.recordings = [first] * 6
+
+    def hits(most_seconds):
+        settings = replace(whole.settings, most_dev_seconds=most_seconds)
+        counts = type(whole)(whole.model, whole.train, dev, None, settings)._dev_counts()[0][0]
+        return counts.hits + counts.misses
+
+    assert hits(None) == hits(36000) == 3 * hits(2.1 * first.seconds) == 6 * hits(0.01) > 0
