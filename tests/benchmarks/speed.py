@@ -96,22 +96,24 @@ def real_time(recordings):
     return lambda seconds: f"{sum(map(len, recordings)) / RATE / seconds:,.0f} x"
 
 
-def fbank_runners(dither):
-    """Each takes (the samples, a tensor on the 16-bit scale, a list likewise)."""
-    import kaldi_native_fbank as knf
+def fbank_extractors(dither):
     import lhotse
-    from torchaudio.compliance import kaldi
 
     ours = FeatureExtractor(replace(load_config(SPEAKER_RECIPE, []).frontend, dither=dither))
     with warnings.catch_warnings(action="ignore"):  # about snip_edges
         config = lhotse.FbankConfig(window_type="hamming", dither=dither, snip_edges=True, high_freq=0)
-        lhotses = lhotse.Fbank(config)
+        return ours, lhotse.Fbank(config)
+
+
+def fbank_runners(dither):
+    """Each takes (the samples, a tensor on the 16-bit scale, a list likewise)."""
+    import kaldi_native_fbank as knf
+    from torchaudio.compliance import kaldi
+
+    ours, lhotses = fbank_extractors(dither)
     options = knf.FbankOptions()
-    options.mel_opts.num_bins, options.frame_opts.dither, options.frame_opts.window_type = (
-        80,
-        dither,
-        "hamming",
-    )
+    options.mel_opts.num_bins = 80
+    options.frame_opts.dither, options.frame_opts.window_type = dither, "hamming"
 
     def native(scaled):
         fbank = knf.OnlineFbank(options)
@@ -149,6 +151,14 @@ def fbank(bench):
         in_a_row = {name: lambda group, run=run: list(map(run, group)) for name, run in runners.items()}
         seconds = bench.race(in_a_row, (list(map(forms, group)) for group in groups))
         yield compared(job, seconds, real_time([samples for group in groups for samples in group]))
+    ours, lhotses = fbank_extractors(0.0)
+    runners = {
+        "frametk": lambda batch: ours.batch(batch[0]),
+        "lhotse": lambda batch: lhotses.extract_batch(batch[1][0], RATE),
+    }
+    yield compared(
+        "the same as one batch", bench.race(runners, [forms(np.stack(excerpts))]), real_time(excerpts)
+    )
     torch.set_num_threads(CORES)
 
 

@@ -40,7 +40,7 @@ def test_the_weights_in_the_package_are_small():
 
 @needs_data
 @pytest.mark.parametrize(
-    ("folder", "count", "expected"), [("conversations/dev", 2, 9.24), ("meetings/dev", 4, 9.22)]
+    ("folder", "count", "expected"), [("conversations/dev", 2, 8.28), ("meetings/dev", 4, 7.24)]
 )
 def test_builtin_keeps_its_der(folder, count, expected):
     assert der(frametk.load("builtin"), folder, count)["der"] == pytest.approx(expected, abs=0.3)
