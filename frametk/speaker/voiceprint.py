@@ -12,6 +12,7 @@ from statistics import NormalDist
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from frametk.audio.samples import change_speed
 from frametk.speaker.embedder import Embedder, NetworkEmbedder, embed_speech, unit
@@ -30,10 +31,12 @@ _LEAST_DEVIATION = 0.11  # a small dev set lacks the rare pairs of people who so
 def _telephone(speech: np.ndarray, rate: int) -> tuple[np.ndarray, bool]:
     """The start of the speech within the telephone band, and whether it had nothing above that band."""
     speech = speech[: round(ENOUGH_SECONDS * rate)]
-    spectrum, hertz = np.fft.rfft(speech), np.fft.rfftfreq(len(speech), 1 / rate) + 1
+    size = next_fast_len(len(speech), real=True)  # a length with a large prime factor is much slower
+    spectrum, hertz = np.fft.rfft(speech, size), np.fft.rfftfreq(size, 1 / rate) + 1
     passed = spectrum / np.sqrt(1 + (_TELEPHONE_HERTZ[0] / hertz) ** 8 + (hertz / _TELEPHONE_HERTZ[1]) ** 80)
     above, within = (np.square(abs(own)).sum() for own in (spectrum[hertz > _ABOVE_TELEPHONE_HERTZ], passed))
-    return np.fft.irfft(passed, len(speech)).astype(np.float32), above < _NARROWBAND_POWER_SHARE * within
+    narrowed = np.fft.irfft(passed, size)[: len(speech)]
+    return narrowed.astype(np.float32), above < _NARROWBAND_POWER_SHARE * within
 
 
 def profile_of(embedder: Embedder, utterances: Iterable[np.ndarray]) -> Profile:
