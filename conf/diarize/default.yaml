@@ -3,6 +3,7 @@ defaults:
   - clustering: centroid
 
 sond_passes: 2  # each after the first takes its profiles from the one before
+most_merge_gap_seconds: 1.0  # tuning may bridge a speaker's pauses up to this long, as many annotators do
 
 # With any of these, the results get one more system, which is given that input. The packed model is the same.
 oracle_speech: false  # speech regions from the reference

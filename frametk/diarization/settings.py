@@ -64,6 +64,7 @@ class Diarize:
     first_pass: FirstPass = field(default_factory=FirstPass)
     assignment: Assignment = field(default_factory=Assignment)
     oracle_profiles: bool = False
+    most_merge_gap_seconds: NonNegative = 0.0
 
 
 @dataclass

@@ -19,8 +19,8 @@ _CANDIDATES: dict[str, Sequence[float]] = {
     "speech_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
     "overlap_threshold": (0.2, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9, 1.01),  # the last adds none
     "smoothing_seconds": (0.0, 0.12, 0.2, 0.36, 0.6),
-    "merge_gap_seconds": (0.0, 0.2, 0.36, 0.5, 0.75, 1.0),  # annotators differ in the pauses that they mark
 }
+_MERGE_GAPS_SECONDS = (0.0, 0.2, 0.36, 0.5, 0.75, 1.0, 1.5, 2.0)
 _SOND_THRESHOLD_REACH = 1.35  # either way from its start, since each new first pass costs SOND a run
 # A clip or two can favour a merge threshold that ruins other recordings. With less speech than this in dev,
 # moving it by a factor of e from the usual one must save up to that many seconds of error.
@@ -64,7 +64,7 @@ class DiarizationTuner:
             self._errors[key] = diarization_errors(recording.turns, turns, recording.regions, *rules)
         return self._errors[key]
 
-    def tune(self, start: Decisions) -> tuple[Decisions, float]:
+    def tune(self, start: Decisions, most_merge_gap_seconds: float = 0.0) -> tuple[Decisions, float]:
         """The best decisions, and their DER as a fraction."""
 
         def errors(decisions: Decisions) -> list[DiarizationErrors]:
@@ -88,7 +88,8 @@ class DiarizationTuner:
             if counts_speakers and 1 / reach < t / start.merge_threshold < reach
         ]
         sond = self.diarizer.sond if start.method == "sond" else None
-        others = {} if sond and sond.decoding == "funasr" else _CANDIDATES  # which makes its own decisions
+        gaps = {"merge_gap_seconds": [gap for gap in _MERGE_GAPS_SECONDS if gap <= most_merge_gap_seconds]}
+        others = {} if sond and sond.decoding == "funasr" else _CANDIDATES | gaps  # FunASR's is not tuned
         best = coordinate_search(start, {"merge_threshold": thresholds, **others}, cost, _LEAST_GAIN)
         best = drawn_back(best, start, others, wrong_seconds)
         return best, float(wrong_seconds(best).sum()) / scored_seconds

@@ -40,6 +40,7 @@ _DEFAULTS_THEN = {
     "speaker": dict.fromkeys(_LINE)
     | {"acoustics.snr_db.high": 32, "augment.colour": 0.1, "optim.lr": 0.005}
     | {"train.steps": 4500, "train.patience": 6},
+    "diarize": {"most_merge_gap_seconds": 0.0},
     "osd": {"train.steps": 9000, "most_dev_seconds": None},
 }
 _SCRIPT = "the files of corpus.script"

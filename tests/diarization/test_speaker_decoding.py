@@ -197,7 +197,9 @@ def test_tuning_bridges_pauses_only_if_the_reference_does(is_marked):
     halves = [half for t in whole for half in (t._replace(end=t.start + 2), t._replace(start=t.start + 2.4))]
     recording = Recording("a", Path(), halves if is_marked else whole, seconds)
     dev = [(recording, evidence_of(halves, seconds), Given())] * 2
-    best, error = DiarizationTuner(dev, Diarizer(None, None), Score(0.0, False)).tune(Decisions("clustering"))
+    best, error = DiarizationTuner(dev, Diarizer(None, None), Score(0.0, False)).tune(
+        Decisions("clustering"), 1
+    )
     assert best.merge_gap_seconds == (0 if is_marked else 0.5) and error < 0.02
 
 

@@ -1,6 +1,8 @@
 """A step that works on one recording after another carries on where it was stopped."""
 
+import os
 import shutil
+import sys
 from functools import partial
 
 import pytest
@@ -64,7 +66,9 @@ def assert_whole(recipe):
         pytest.param("runtime.executor=submitit_local", marks=pytest.mark.slow),
     ],
 )
-def test_no_finished_item_is_done_twice(recipe, frametk, runtime):
+def test_no_finished_item_is_done_twice(recipe, frametk, runtime, monkeypatch):
+    # An array's tasks import this module for `square`.
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     first = features(recipe, runtime, failing=2)
     assert {0, 1} <= set(first)
     assert "features   missing (interrupted; it will resume)" in frametk("status", cwd=recipe).out

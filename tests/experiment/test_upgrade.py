@@ -118,6 +118,8 @@ def released(tmp_path_factory):
 def settings_for(name, folder):
     if name == "speaker":
         return ("corpus.options.sentences_per_voice=5", TINY["demo"][2], "verification.windows_per_speaker=2")
+    if name == "events":  # the release could merge across another class's event, as the changelog says
+        return (*TINY[name], "detect.merge_gap_seconds=0")
     if name != "meetings":
         return TINY[name]
     for split, count in (("train", 3), ("dev", 2), ("test", 1)):

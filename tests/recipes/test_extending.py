@@ -61,7 +61,8 @@ def mine(tmp_path_factory):
 @pytest.mark.slow
 def test_all_the_parts_together_train_pack_and_run_without_the_recipe(mine):
     assert len(OVERRIDES) == 5
-    done = mine.experiment("all", *(override for own in OVERRIDES.values() for override in own))
+    # With its own seed, it trains nothing that the test of each part expects to see trained.
+    done = mine.experiment("all", "seed=1", *(override for own in OVERRIDES.values() for override in own))
     assert re.search(r"DER.*\d+\.\d+.*\d+\.\d+", done.compared)
     config = yaml.safe_load((done.folder / "config.yaml").read_text())
     assert (config["corpus"]["script"], config["osd"]["criterion"]["gamma"]) == ("manifest", 2)

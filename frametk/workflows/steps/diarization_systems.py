@@ -70,6 +70,7 @@ class Systems:
         settings, encoding = job.config.diarize, job.config.corpus.encoding
         assert settings and job.config.score
         self.diarizer, self.protocol, self.notes = diarizer, job.config.score, []
+        self.most_merge_gap_seconds = settings.most_merge_gap_seconds
         self.on_dev: dict[str, TurnsById] = {}  # what each system finds, which tuning has worked out
         methods: list[Method] = ["clustering", "clustering_osd", "sond"]
         methods = methods if diarizer.sond else methods[:-1]
@@ -116,7 +117,7 @@ class Systems:
             start = replace(
                 self.decisions[name], merge_threshold=self.decisions["clustering_osd"].merge_threshold
             )
-            self.decisions[name], errors[name] = tuners[inputs].tune(start)
+            self.decisions[name], errors[name] = tuners[inputs].tune(start, self.most_merge_gap_seconds)
         if self.diarizer.sond and errors["sond"] >= errors["clustering_osd"]:
             self.packed = "clustering_osd"
             self.notes.append(
