@@ -44,7 +44,6 @@ def _quietly() -> Iterator[None]:
 
 
 def _traced(network: Network, forward: Forward, inputs: dict[str, Tensor], output: str) -> bytes:
-    batch = torch.export.Dim("batch")
     try:
         with _quietly():
             program = torch.onnx.export(
@@ -52,7 +51,7 @@ def _traced(network: Network, forward: Forward, inputs: dict[str, Tensor], outpu
                 (tuple(inputs.values()),),
                 input_names=list(inputs),
                 output_names=[output],
-                dynamic_shapes=(tuple({0: batch} for _ in inputs),),
+                dynamic_shapes=(tuple({0: "batch"} for _ in inputs),),
                 opset_version=OPSET,
                 verbose=False,
             )
