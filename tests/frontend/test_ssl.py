@@ -171,7 +171,8 @@ def test_stored_features_padding_and_the_waveform_give_the_same_outputs(publishe
 def test_an_encoder_can_be_sent_to_a_cluster_without_its_folder(published, tmp_path):
     encoder = encoder_in(folder := copied(published, "wavlm", tmp_path), layers=[1], piece_seconds=1)
     shutil.rmtree(folder)
-    assert pickle.loads(pickle.dumps(encoder))(SOUND).equal(encoder(SOUND))
+    sent = pickle.loads(pickle.dumps(encoder)).requires_grad_(False)  # as the original, for the same kernels
+    assert sent(SOUND).equal(encoder(SOUND))
 
 
 def test_the_default_is_pinned_and_may_come_in_torchs_older_format(published, tmp_path, monkeypatch):
