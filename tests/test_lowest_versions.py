@@ -1,6 +1,7 @@
 """The minimum versions in pyproject.toml are ones that work."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
-from support import ROOT
+from support import DATA, ROOT
+
+_UNTRACKED = ".venv", ".*_cache", "__pycache__", "exp", "store", "downloads"
 
 
 def lowest_versions():
@@ -25,7 +28,12 @@ def lowest_versions():
     return pins
 
 
-def install_lowest_versions(folder):
+def copy_of_checkout(folder):
+    """Without its .venv, which a recipe's path.sh would put before the environment under test."""
+    return shutil.copytree(ROOT, folder, symlinks=True, ignore=shutil.ignore_patterns(*_UNTRACKED))
+
+
+def install_lowest_versions(folder, checkout):
     """Makes an environment of about 7 GB in `folder`, and returns its Python."""
     pins = lowest_versions()
     pins["torchaudio"] = pins["torch"]  # an oracle, which loads only beside its own release of torch
@@ -36,7 +44,7 @@ def install_lowest_versions(folder):
     # An old release without a wheel would have to be compiled, which is no working minimum either.
     wheels = [f"--only-binary={name}" for name in pins]
     subprocess.run(
-        [*uv, "pip", "install", "--python", python, "--editable", f"{ROOT}[test]", *wanted, *wheels],
+        [*uv, "pip", "install", "--python", python, "--editable", f"{checkout}[test]", *wanted, *wheels],
         check=True,
     )
     return python
@@ -45,7 +53,9 @@ def install_lowest_versions(folder):
 @pytest.mark.slow
 def test_the_default_tests_pass_at_the_lowest_versions():
     with tempfile.TemporaryDirectory() as folder:  # pytest would keep its own
-        python = install_lowest_versions(Path(folder) / "venv")
+        checkout = copy_of_checkout(Path(folder) / "frametk")
+        python = install_lowest_versions(Path(folder) / "venv", checkout)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        environment["FRAMETK_DATA"] = str(DATA)
         command = python, "-m", "pytest", "--quiet", "--basetemp", Path(folder) / "tests"
-        assert subprocess.run(command, cwd=ROOT, env=environment).returncode == 0
+        assert subprocess.run(command, cwd=checkout, env=environment).returncode == 0
