@@ -43,9 +43,11 @@ class StoredSet:
 
     def hold_if_small(self) -> None:
         """Keep samples and labels in memory, which forked workers share. Reading is a third of a chunk's cost."""
+        sample_bytes = 4 * sum(each.seconds for each in self.recordings) * self.extractor.sample_rate
+        if sample_bytes > _MOST_HELD_BYTES:  # known without opening a file for each recording
+            return
         labels = {each.id: self._stored(self._labels, each) for each in self.recordings}
-        samples = sum(each.seconds for each in self.recordings) * self.extractor.sample_rate
-        if 4 * samples + sum(math.prod(each.shape) for each in labels.values()) <= _MOST_HELD_BYTES:
+        if sample_bytes + sum(math.prod(each.shape) for each in labels.values()) <= _MOST_HELD_BYTES:
             self._held_samples = {each.id: self.samples(each) for each in self.recordings}
             self._held_labels = {name: stored[:] for name, stored in labels.items()}
 
