@@ -12,21 +12,13 @@ import yaml
 
 from frametk import parts
 from frametk.errors import UserError
-from frametk.experiment.schema import (
-    Schema,
-    as_plain,
-    field_name,
-    flatten,
-    lookup,
-    renamed,
-    schema_of,
-    with_values,
-)
+from frametk.experiment.schema import Schema, as_plain, field_name, lookup, renamed, schema_of, with_values
 from frametk.experiment.workflow import Workflow, workflow_name, workflow_named
 from frametk.frontend.settings import with_whole_frontends
 from frametk.packing.names import is_packed
 from frametk.settings import Config
 from frametk.validation import checked_settings, unknown_setting
+from frametk.values import flatten
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An installed wheel carries conf/ and local/ inside the package; a checkout has them beside it.

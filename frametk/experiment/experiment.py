@@ -31,7 +31,7 @@ from frametk.experiment.corpus_script import check_options
 from frametk.experiment.executors import as_array, on_processes, resuming
 from frametk.experiment.fingerprint import digest
 from frametk.experiment.planning import TRAINING_DATA, Plan, differences, plan
-from frametk.experiment.schema import as_plain, fitted_values, flatten, schema_of, with_values
+from frametk.experiment.schema import as_plain, fitted_values, schema_of, with_values
 from frametk.experiment.store import PlannedStep, holding, lock_of, remove_all
 from frametk.experiment.workflow import Step, workflow_named
 from frametk.files import (
@@ -46,6 +46,7 @@ from frametk.files import (
 )
 from frametk.progress import say, track, usable_cores
 from frametk.validation import checked
+from frametk.values import flatten
 
 FORMAT_VERSION = 1
 Item = TypeVar("Item")

@@ -8,10 +8,11 @@ from frametk import parts
 from frametk.experiment.config import with_ready_models
 from frametk.experiment.corpus_script import script_files
 from frametk.experiment.fingerprint import content_digest, digest, identity
-from frametk.experiment.schema import Schema, as_plain, flatten, lookup, schema_of
+from frametk.experiment.schema import Schema, as_plain, lookup, schema_of
 from frametk.experiment.store import PlannedStep, folder_for
 from frametk.experiment.workflow import Step, workflow_named
 from frametk.settings import Config
+from frametk.values import flatten
 
 TRAINING_DATA = "the training data"
 Inputs = dict[str, Any]

@@ -16,10 +16,11 @@ from frametk.experiment.config import SHARED_ROOT, as_yaml, typed_config
 from frametk.experiment.corpus_script import find_corpus_script
 from frametk.experiment.fingerprint import digest, fingerprint
 from frametk.experiment.planning import Inputs, listed, plan
-from frametk.experiment.schema import as_plain, flatten, lookup, schema_of, with_values
+from frametk.experiment.schema import as_plain, lookup, schema_of, with_values
 from frametk.experiment.store import PlannedStep, draft_of, recipes_of
 from frametk.files import read_json, write_json, write_text
 from frametk.settings import Config
+from frametk.values import flatten
 
 _SUFFIXES_THEN = {
     *(".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aif", ".aiff", ".m4a", ".aac"),

@@ -12,7 +12,6 @@ from frametk.data.settings import CORPUS_KEYS, READING_KEYS
 from frametk.detection.settings import Frames
 from frametk.errors import UserError
 from frametk.experiment.fingerprint import content_digest, digest
-from frametk.experiment.schema import flatten
 from frametk.experiment.workflow import Step
 from frametk.files import read_json
 from frametk.frontend.settings import SSL_WEIGHTS, as_dict, is_ssl, waveform_at
@@ -21,6 +20,7 @@ from frametk.parts import Spec, canonical, targets_in
 from frametk.settings import Config
 from frametk.simulation.settings import Simulate, Voices
 from frametk.speaker.settings import Speaker
+from frametk.values import flatten
 
 READY_MODELS = {name: functools.partial(ready.folder_of, name) for name in names.READY_MODELS}
 _SSL_LR_SHARE = 0.01

@@ -8,12 +8,13 @@ from frametk.detection.settings import Frames
 from frametk.diarization.settings import Diarize, Score
 from frametk.diarization.sond.settings import PowerSetSize, Sond
 from frametk.errors import UserError
-from frametk.experiment.schema import flatten, lookup, schema_of
+from frametk.experiment.schema import lookup, schema_of
 from frametk.experiment.workflow import Step, Workflow
 from frametk.files import read_json
 from frametk.settings import Config
 from frametk.simulation.settings import Simulate, Voices
 from frametk.speaker.settings import Speaker
+from frametk.values import flatten
 from frametk.workflows import common
 from frametk.workflows.common import work
 

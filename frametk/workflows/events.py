@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from frametk.detection.settings import Frames
-from frametk.experiment.schema import as_plain, fitted_values, flatten, lookup
+from frametk.experiment.schema import as_plain, fitted_values, lookup
 from frametk.experiment.workflow import Step, Workflow
 from frametk.files import read_json, write_json
 from frametk.frontend.settings import FbankSettings, as_dict
 from frametk.settings import Config
 from frametk.validation import checked
+from frametk.values import flatten
 from frametk.workflows import common
 from frametk.workflows.common import work
 

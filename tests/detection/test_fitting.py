@@ -16,9 +16,10 @@ from frametk.data.corpus import Recording
 from frametk.data.labels import parted
 from frametk.detection.fitting import Measures, choose, measure
 from frametk.experiment.config import typed_config
-from frametk.experiment.schema import as_plain, flatten, with_values
+from frametk.experiment.schema import as_plain, with_values
 from frametk.frontend.extractor import FeatureExtractor
 from frametk.timeline import Turn
+from frametk.values import flatten
 
 USUAL = config_of("events")
 SOUNDS = Measures(16000, 20, 8000, 0, 0.15, 0.6, 0.5, has_arrays=False)

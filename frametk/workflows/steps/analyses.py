@@ -23,10 +23,8 @@ def _folder(store: Path, audio: Path) -> Path:
 
 def keep_analysis(store: Path, audio: Path, evidence: Evidence, probabilities: np.ndarray) -> None:
     if not evidence.local_speakers:  # which are no plain array
-        folder, arrays = (
-            _folder(store, audio),
-            (evidence.embeddings, evidence.voices, evidence.whitener, probabilities),
-        )
+        folder = _folder(store, audio)
+        arrays = evidence.embeddings, evidence.voices, evidence.whitener, probabilities
         for name, array in zip(_ARRAYS, arrays, strict=True):
             save_array(folder / name, array)
 
